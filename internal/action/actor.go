@@ -1,0 +1,43 @@
+package action
+
+import "slices"
+
+// The roles that the plane itself gives meaning to. A credential may carry
+// others, for rules to test.
+const (
+	RoleAgent    = "agent"
+	RoleApprover = "approver"
+	RoleViewer   = "viewer"
+	RoleAuditor  = "auditor"
+	RoleAdmin    = "admin"
+)
+
+// DefaultTenant is the tenant of a credential that names none.
+const DefaultTenant = "default"
+
+// Actor is who is calling. It comes from the credential and from nothing else.
+type Actor struct {
+	Name string `json:"name"`
+	// User is the person, or the person whom an agent acts for, if any.
+	User string `json:"user,omitzero"`
+	// Agent and Version are empty for a person.
+	Agent   string   `json:"agent,omitzero"`
+	Version string   `json:"version,omitzero"`
+	Tenant  string   `json:"tenant"`
+	Roles   []string `json:"roles"`
+	// Credential is the id of the token, never its value.
+	Credential string `json:"credential,omitzero"`
+	// Operator marks the owner of the data folder, who sees every tenant.
+	Operator bool `json:"operator,omitzero"`
+}
+
+// Has reports whether the actor holds any of the roles.
+func (a Actor) Has(roles ...string) bool {
+	return slices.ContainsFunc(roles, func(role string) bool { return slices.Contains(a.Roles, role) })
+}
+
+// Key names the actor across token rotation: retries are recognised by it.
+func (a Actor) Key() string { return a.Tenant + "\x00" + a.Name + "\x00" + a.User }
+
+// Sees reports whether a tenant's records are within the actor's reach.
+func (a Actor) Sees(tenant string) bool { return a.Operator || a.Tenant == tenant }

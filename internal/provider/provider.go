@@ -1,0 +1,71 @@
+// Package provider is the contract between the chain and whatever executes a
+// tool. Providers only execute: they decide nothing and retry nothing that may
+// have been sent.
+package provider
+
+import (
+	"context"
+	"errors"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Provider is one source of tools. Its methods are safe for concurrent use.
+type Provider interface {
+	// Start connects in the background and stays connected, with back-off,
+	// until Close. It reports to the watcher from then on.
+	Start(Watcher)
+	// Refresh lists the tools afresh, and has told the watcher when it returns.
+	Refresh(context.Context) error
+	// Call runs a tool at most once. An error that wraps ErrNotSent proves that
+	// the provider never acted on the call. After any other error the answer is
+	// lost, and the call may or may not have had its effect.
+	Call(context.Context, Call) (Answer, error)
+	// Close ends every connection and process. Calls in flight return.
+	Close()
+}
+
+// Watcher hears what a provider offers. Calls to it never overlap, and it
+// never calls back into the provider.
+type Watcher interface {
+	// Listed gives every tool definition, in MCP's form and byte for byte as
+	// received. It also means that the provider is healthy.
+	Listed(tools []jsontext.Value)
+	// Failed says why the provider cannot be reached now.
+	Failed(err error)
+}
+
+// Call is one request to run a tool.
+type Call struct {
+	// Tenant selects the connection: tenants never share one.
+	Tenant string
+	// Tool is the provider's own name for the tool.
+	Tool string
+	// Arguments is a JSON object, to be sent with every value as it is.
+	Arguments jsontext.Value
+	// Check, if set, runs once the connection is ready and its tools have been
+	// listed, just before sending. Its error stops the call, as ErrNotSent.
+	Check func() error
+	// Progress, if set, hears the tool's progress. It does not block.
+	Progress func(Progress)
+}
+
+// Progress is a report from a running tool. The numbers are raw JSON; Total
+// may be nil.
+type Progress struct {
+	Done, Total jsontext.Value
+	Message     string
+}
+
+// Answer is what the provider said. Exactly one field is set, and holds a JSON
+// object as received: well-formed, but not yet checked for duplicate keys or
+// invalid UTF-8.
+type Answer struct {
+	// Result is an MCP CallToolResult, which may say isError.
+	Result jsontext.Value
+	// Error is a JSON-RPC error object.
+	Error jsontext.Value
+}
+
+// ErrNotSent marks a failure that came before the provider could act.
+var ErrNotSent = errors.New("not sent")

@@ -1,0 +1,156 @@
+// Package rawjson reads JSON without losing a digit, and refuses JSON that two
+// parsers could read differently.
+package rawjson
+
+import (
+	"bytes"
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Limits on what Parse accepts. Exact arithmetic on 1e999999999 would take
+// gigabytes, so numbers are bounded as well as nesting.
+const (
+	MaxDepth    = 128
+	MaxDigits   = 1000
+	MaxExponent = 1000
+)
+
+// Number is a JSON number as it was written.
+type Number = stdjson.Number
+
+// reader decodes a byte slice in place: jsontext does not copy a bytes.Buffer.
+type reader struct {
+	jsontext.Decoder
+	buffer bytes.Buffer
+}
+
+var readers = sync.Pool{New: func() any { return new(reader) }}
+
+func open(raw []byte, options ...jsontext.Options) *reader {
+	r := readers.Get().(*reader)
+	r.buffer = *bytes.NewBuffer(raw)
+	r.Reset(&r.buffer, options...)
+	return r
+}
+
+func (r *reader) release() {
+	r.buffer = bytes.Buffer{}
+	r.Reset(&r.buffer)
+	readers.Put(r)
+}
+
+// end fails unless the input holds nothing more.
+func (r *reader) end() error {
+	if _, err := r.ReadToken(); !errors.Is(err, io.EOF) {
+		return errors.New("text follows the JSON value")
+	}
+	return nil
+}
+
+// Parse returns the tree of one JSON value: map[string]any, []any, string,
+// Number, bool or nil. Duplicate keys and invalid UTF-8 are errors.
+func Parse(raw []byte) (any, error) {
+	r := open(raw)
+	defer r.release()
+	value, err := r.value()
+	if err != nil {
+		return nil, Explain(err)
+	}
+	return value, r.end()
+}
+
+// ParseObject is Parse for a value that must be an object.
+func ParseObject(raw []byte) (map[string]any, error) {
+	value, err := Parse(raw)
+	if err != nil {
+		return nil, err
+	}
+	object, ok := value.(map[string]any)
+	if !ok {
+		return nil, errNotObject
+	}
+	return object, nil
+}
+
+var errNotObject = errors.New("expected a JSON object")
+
+func (r *reader) value() (any, error) {
+	token, err := r.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	if r.StackDepth() > MaxDepth {
+		return nil, fmt.Errorf("nested deeper than the limit of %d levels", MaxDepth)
+	}
+	switch token.Kind() {
+	case '{':
+		return r.object()
+	case '[':
+		return r.array()
+	case '"':
+		return token.String(), nil
+	case '0':
+		number := Number(token.String())
+		if _, ok := split(number); !ok {
+			return nil, fmt.Errorf("the number at %q is past the limit of %d digits and an exponent of ±%d",
+				r.StackPointer(), MaxDigits, MaxExponent)
+		}
+		return number, nil
+	case 't', 'f':
+		return token.Bool(), nil
+	default:
+		return nil, nil
+	}
+}
+
+func (r *reader) object() (any, error) {
+	object := map[string]any{}
+	for r.PeekKind() != '}' {
+		token, err := r.ReadToken()
+		if err != nil {
+			return nil, err
+		}
+		name := token.String()
+		if object[name], err = r.value(); err != nil {
+			return nil, err
+		}
+	}
+	_, err := r.ReadToken()
+	return object, err
+}
+
+func (r *reader) array() (any, error) {
+	array := []any{}
+	for r.PeekKind() != ']' {
+		item, err := r.value()
+		if err != nil {
+			return nil, err
+		}
+		array = append(array, item)
+	}
+	_, err := r.ReadToken()
+	return array, err
+}
+
+// Explain words a jsontext error for the person who sent the JSON.
+func Explain(err error) error {
+	var syntax *jsontext.SyntacticError
+	switch {
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("the JSON ends too early")
+	case !errors.As(err, &syntax):
+		return err
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return fmt.Errorf("duplicate key at %q", syntax.JSONPointer)
+	case syntax.JSONPointer != "" && len(syntax.JSONPointer) < 200:
+		return fmt.Errorf("%w at %q (byte %d)", syntax.Err, syntax.JSONPointer, syntax.ByteOffset)
+	default:
+		return fmt.Errorf("%w at byte %d", syntax.Err, syntax.ByteOffset)
+	}
+}
