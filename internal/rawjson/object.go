@@ -140,3 +140,14 @@ func AppendString(dst []byte, text string) []byte {
 
 // String returns text as a JSON string.
 func String(text string) jsontext.Value { return AppendString(nil, text) }
+
+// OneLine returns valid JSON with its line breaks turned to spaces. They can
+// only stand between tokens, so no value changes. raw is left as it is.
+func OneLine(raw []byte) []byte {
+	for _, lineBreak := range []byte("\n\r") {
+		if bytes.IndexByte(raw, lineBreak) >= 0 {
+			raw = bytes.ReplaceAll(raw, []byte{lineBreak}, []byte{' '})
+		}
+	}
+	return raw
+}

@@ -1,0 +1,130 @@
+// Package action is the vocabulary of the plane: the record of one call, and
+// the states that it moves through. It does no I/O.
+package action
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Action is the record of one call. Once stored it is shared and never
+// changed: a step copies it, changes the copy and stores that.
+type Action struct {
+	ID                string `json:"id"`
+	TaskID            string `json:"task_id"`
+	ParentEventID     string `json:"parent_event_id,omitzero"`
+	Capability        string `json:"capability"`
+	CapabilityVersion string `json:"capability_version,omitzero"`
+	State             State  `json:"state"`
+
+	Actor Actor `json:"actor"`
+	// Runtime is the door that the call came by.
+	Runtime string `json:"runtime"`
+	// Purpose is the agent's own claim. Nothing is decided by it.
+	Purpose string `json:"purpose,omitzero"`
+
+	Traits
+	Resource    Resource `json:"resource,omitzero"`
+	Key         string   `json:"idempotency_key,omitzero"`
+	BusinessKey string   `json:"business_key,omitzero"`
+	// Released is set once a person has freed the business key.
+	Released bool `json:"released,omitzero"`
+	// Repeats is an earlier, identical action whose result nobody collected.
+	Repeats   string `json:"repeats,omitzero"`
+	TimeoutMS int64  `json:"timeout_ms,omitzero"`
+
+	Input Payload `json:"input,omitzero"`
+	// Canonical is the same for all spellings of the same arguments. It is
+	// empty if they could not be read.
+	Canonical string `json:"canonical,omitzero"`
+
+	Decision Decision  `json:"decision,omitzero"`
+	Approval *Approval `json:"approval,omitzero"`
+	// Cancel says who asked for a cancellation, which may come too late.
+	Cancel *Note `json:"cancel,omitzero"`
+	// Settlement says who settled the action's outcome by hand.
+	Settlement *Note `json:"settlement,omitzero"`
+
+	SideEffect   SideEffect   `json:"side_effect"`
+	Verification Verification `json:"verification"`
+	Output       Output       `json:"output,omitzero"`
+	Error        *Error       `json:"error,omitzero"`
+
+	CreatedAt  time.Time `json:"created_at"`
+	StartedAt  time.Time `json:"started_at,omitzero"`
+	FinishedAt time.Time `json:"finished_at,omitzero"`
+
+	// Revision is the log position of the latest record; 0 until stored.
+	Revision int64 `json:"-"`
+	// Path has the states entered since that record.
+	Path []State `json:"-"`
+}
+
+// SideEffect is what is known to have changed in the world.
+type SideEffect string
+
+// The side effects. None needs proof.
+const (
+	SideEffectNone    SideEffect = "none"
+	SideEffectApplied SideEffect = "applied"
+	SideEffectUnknown SideEffect = "unknown"
+)
+
+// Verification says whether the real system was read back.
+type Verification struct {
+	Status string `json:"status"`
+}
+
+// NotVerified is the status of a capability that declares no verifier.
+const NotVerified = "none"
+
+// Note is a person's or an agent's word on an action.
+type Note struct {
+	By     Actor     `json:"by"`
+	At     time.Time `json:"at"`
+	Reason string    `json:"reason,omitzero"`
+}
+
+// Payload is JSON that the record holds by digest, so that the log can be
+// proved without it.
+type Payload struct {
+	SHA256 string `json:"sha256"`
+	Size   int    `json:"size"`
+	// Data is nil where the action was loaded without this payload.
+	Data jsontext.Value `json:"-"`
+}
+
+// NewPayload digests data.
+func NewPayload(data jsontext.Value) Payload {
+	sum := sha256.Sum256(data)
+	return Payload{SHA256: hex.EncodeToString(sum[:]), Size: len(data), Data: data}
+}
+
+// Output is the provider's answer: an MCP tool result, secrets masked.
+type Output struct {
+	Payload
+	// Masked is set if a secret was found and replaced.
+	Masked bool `json:"masked,omitzero"`
+	// Fault is set if the answer is a JSON-RPC error object, not a result.
+	Fault bool `json:"fault,omitzero"`
+}
+
+// Answered reports whether the provider's answer is on record.
+func (a *Action) Answered() bool { return a.Output.SHA256 != "" }
+
+// Next returns a copy to be changed and stored as the next revision.
+func (a *Action) Next() *Action {
+	next := *a
+	next.Path = nil
+	if a.Approval != nil {
+		approval := *a.Approval
+		next.Approval = &approval
+	}
+	return &next
+}
+
+// Now is the clock of the record: UTC, to the millisecond.
+func Now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }

@@ -1,0 +1,42 @@
+package action
+
+// Error says why an action did not succeed, and what the caller can do.
+type Error struct {
+	Class   Class  `json:"class"`
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+}
+
+// Class is the caller's way forward.
+type Class string
+
+// The classes.
+const (
+	Retryable    Class = "retryable"
+	FixArguments Class = "fix_arguments"
+	NeedsHuman   Class = "needs_human"
+	Refused      Class = "denied"
+)
+
+// Code names the cause, for programs.
+type Code string
+
+// The codes.
+const (
+	CodeUnknownCapability Code = "unknown_capability"
+	CodeUnknownTask       Code = "unknown_task"
+	CodeInvalidArguments  Code = "invalid_arguments"
+	CodeKeyConflict       Code = "key_conflict"
+	CodeLimit             Code = "limit"
+	CodeDenied            Code = "denied"
+	CodeHeld              Code = "tool_held"
+	CodeRejected          Code = "approval_denied"
+	CodeExpired           Code = "approval_expired"
+	CodeVoid              Code = "approval_void"
+	CodeCancelled         Code = "cancelled"
+	CodeNotSent           Code = "not_sent"
+	CodeToolError         Code = "tool_error"
+	CodeTimeout           Code = "timeout"
+	CodeAnswerLost        Code = "answer_lost"
+	CodeNotDone           Code = "settled_not_done"
+)

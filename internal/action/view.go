@@ -1,0 +1,123 @@
+package action
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/rawjson"
+)
+
+// View is an action as callers receive it: the record with its payloads.
+type View struct {
+	Action
+	// Replayed is set if the call was recognised as a retry of this action.
+	Replayed   bool           `json:"replayed"`
+	ApprovalID string         `json:"approval_id,omitzero"`
+	Arguments  jsontext.Value `json:"arguments,omitzero"`
+	Result     *Result        `json:"result,omitzero"`
+}
+
+// Result keeps apart what a program reads, what a model or a person skims,
+// and what proves it.
+type Result struct {
+	// Data is the tool's structured result; failing that, its one text, as JSON
+	// if it is JSON; failing that, its content list. It is left out past max_result.
+	Data     jsontext.Value `json:"data,omitzero"`
+	Summary  string         `json:"summary"`
+	Evidence []Evidence     `json:"evidence"`
+	Masked   bool           `json:"masked,omitzero"`
+	// Excerpt is the start of a result that is larger than max_result.
+	Excerpt string `json:"excerpt,omitzero"`
+}
+
+// Evidence points to the provider's answer, byte for byte.
+type Evidence struct {
+	Kind   string  `json:"kind"`
+	Origin string  `json:"origin"`
+	Labels []Label `json:"labels"`
+	SHA256 string  `json:"sha256"`
+	Size   int     `json:"size"`
+	Href   string  `json:"href"`
+}
+
+const summaryBytes = 400
+
+// NewView presents an action. maxResult is 0 for no limit.
+func NewView(a *Action, replayed bool, maxResult int64) View {
+	view := View{Action: *a, Replayed: replayed, ApprovalID: a.ApprovalID(), Arguments: a.Input.Data}
+	if a.Output.Data == nil {
+		return view
+	}
+	data, text := a.Output.Read()
+	view.Result = &Result{Data: data, Summary: Shorten(text, summaryBytes), Masked: a.Output.Masked, Evidence: []Evidence{{
+		Kind: "provider_answer", Origin: a.Capability, Labels: a.Returns,
+		SHA256: a.Output.SHA256, Size: a.Output.Size, Href: "/v1/actions/" + a.ID + "/result",
+	}}}
+	if a.Output.Exceeds(maxResult) {
+		view.Result.Data, view.Result.Excerpt = nil, Cut(string(data), int(maxResult))
+	}
+	// The record keeps the tool's own words out, with the payload.
+	if a.Error != nil && a.Error.Code == CodeToolError {
+		view.Error = &Error{a.Error.Class, a.Error.Code, a.Error.Message + " It said: " + view.Result.Summary}
+	}
+	return view
+}
+
+// Exceeds reports whether the answer is past a max_result, of which 0 is none.
+func (o Output) Exceeds(maxResult int64) bool { return maxResult > 0 && int64(o.Size) > maxResult }
+
+// Read returns the answer as Result.Data describes it, and as plain text.
+func (o Output) Read() (data jsontext.Value, text string) {
+	answer, _ := rawjson.Split(o.Data) // checked before it was recorded
+	if o.Fault {
+		return o.Data, answer.Text("message")
+	}
+	var blocks []struct {
+		Type string `json:"type"`
+		Text string `json:"text"`
+	}
+	if json.Unmarshal(answer.Get("content"), &blocks) != nil {
+		blocks = nil
+	}
+	lines := make([]string, len(blocks))
+	for i, block := range blocks {
+		if lines[i] = block.Text; block.Type != "text" {
+			lines[i] = "[" + block.Type + "]"
+		}
+	}
+	text = strings.Join(lines, "\n")
+	switch data = answer.Get("structuredContent"); {
+	case data != nil && len(blocks) == 0:
+		text = string(data)
+	case data != nil:
+	case len(blocks) != 1 || blocks[0].Type != "text":
+		data = answer.Get("content")
+	case jsontext.Value(text).IsValid():
+		data = jsontext.Value(text)
+	default:
+		data = rawjson.String(text)
+	}
+	return data, text
+}
+
+// Cut returns at most limit bytes of text, ending on a whole character.
+func Cut(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	for limit > 0 && !utf8.RuneStart(text[limit]) {
+		limit--
+	}
+	return text[:limit]
+}
+
+// Shorten is Cut, with a mark where something was left out.
+func Shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return Cut(text, limit) + "…"
+}

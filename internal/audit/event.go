@@ -1,0 +1,49 @@
+// Package audit is the log's format and its proofs: a Merkle tree over every
+// event, signed checkpoints, and a verifier that says where a log was changed.
+package audit
+
+import (
+	"time"
+
+	"actionplane/internal/action"
+	"actionplane/internal/task"
+)
+
+// Kind says what an event is about.
+type Kind string
+
+// The kinds of event.
+const (
+	KindAction  Kind = "action"  // an action was made or changed
+	KindReplay  Kind = "replay"  // a call was answered with an earlier action
+	KindTask    Kind = "task"    // a task was made or changed
+	KindRefusal Kind = "refusal" // a request was refused before it became an action
+	KindToken   Kind = "token"   // a token was made or revoked
+	KindPin     Kind = "pin"     // tool definitions were pinned
+	KindConfig  Kind = "config"  // a config was loaded
+)
+
+// Kinds lists every kind.
+var Kinds = []Kind{KindAction, KindReplay, KindTask, KindRefusal, KindToken, KindPin, KindConfig}
+
+// Event is one entry of the log. An action's events each hold its whole record,
+// and are the only copy: what the plane shows is what the proofs cover.
+type Event struct {
+	Kind Kind      `json:"kind"`
+	At   time.Time `json:"at"`
+	// Tenant is empty for what concerns the whole plane.
+	Tenant string `json:"tenant,omitzero"`
+	// By is who caused the event, unless the plane or the action's actor did.
+	By *action.Actor `json:"by,omitzero"`
+	// Prev is the position of the previous event of the same action or task.
+	Prev int64 `json:"prev,omitzero"`
+	// Path has the states that the action entered with this event.
+	Path []action.State `json:"path,omitempty"`
+	// HasArguments and HasResult say which payloads come with this event.
+	HasArguments bool `json:"has_arguments,omitzero"`
+	HasResult    bool `json:"has_result,omitzero"`
+
+	Action *action.Action    `json:"action,omitzero"`
+	Task   *task.Task        `json:"task,omitzero"`
+	Detail map[string]string `json:"detail,omitempty"`
+}

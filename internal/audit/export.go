@@ -1,0 +1,150 @@
+package audit
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"actionplane/internal/rawjson"
+)
+
+// Record is an event at its place in the log, with its payloads.
+type Record struct {
+	// Seq counts from 1.
+	Seq int64
+	// Hash is the leaf that the event had when it was sealed.
+	Hash              tlog.Hash
+	Event             jsontext.Value
+	Arguments, Result jsontext.Value
+}
+
+// Log is a checkpoint and the records that it covers, in order.
+type Log struct {
+	Checkpoint Checkpoint
+	Records    iter.Seq2[Record, error]
+}
+
+const exportFormat = "actionplane-audit/1"
+
+// Export writes the log as JSON Lines: the checkpoint, then a record a line.
+func (l Log) Export(to io.Writer) error {
+	w := bufio.NewWriterSize(to, 64<<10)
+	var line []byte
+	write := func(object rawjson.Object) error {
+		line = append(object.Append(line[:0]), '\n')
+		_, err := w.Write(line)
+		return err
+	}
+	header := rawjson.Object{}.With("format", rawjson.String(exportFormat)).With("checkpoint", rawjson.String(l.Checkpoint.Text))
+	if err := write(header); err != nil {
+		return err
+	}
+	for record, err := range l.Records {
+		if err != nil {
+			return err
+		}
+		object := rawjson.Object{}.
+			With("seq", strconv.AppendInt(nil, record.Seq, 10)).
+			With("hash", rawjson.String(record.Hash.String())).
+			With("event", record.Event)
+		if record.Arguments != nil {
+			object = object.With("arguments", record.Arguments)
+		}
+		if record.Result != nil {
+			object = object.With("result", record.Result)
+		}
+		if err := write(object); err != nil {
+			return err
+		}
+	}
+	return w.Flush()
+}
+
+// ReadExport opens what Export wrote. Records are read as they are asked for.
+func ReadExport(from io.Reader) (Log, error) {
+	lines := &lineReader{Reader: bufio.NewReaderSize(from, 64<<10)}
+	line, err := lines.next()
+	if err != nil && !errors.Is(err, io.EOF) {
+		return Log{}, err
+	}
+	header, _ := rawjson.Split(line)
+	if header.Text("format") != exportFormat || len(header) != 2 {
+		return Log{}, &Damage{Message: "line 1 is not the header that `actionplane audit export` writes"}
+	}
+	checkpoint, err := ParseCheckpoint(header.Text("checkpoint"))
+	if err != nil {
+		return Log{}, &Damage{Message: "line 1: " + err.Error()}
+	}
+	return Log{checkpoint, func(yield func(Record, error) bool) {
+		for seq := int64(1); ; seq++ {
+			line, err := lines.next()
+			if errors.Is(err, io.EOF) {
+				return
+			}
+			var record Record
+			if err == nil {
+				if record, err = parseRecord(line); err != nil {
+					err = damaged(seq, "record %d (line %d) cannot be read: %v", seq, lines.number, err)
+				}
+			}
+			if !yield(record, err) || err != nil {
+				return
+			}
+		}
+	}}, nil
+}
+
+type lineReader struct {
+	*bufio.Reader
+	number int
+}
+
+// next returns the next line that is not blank.
+func (r *lineReader) next() ([]byte, error) {
+	for {
+		line, err := r.ReadBytes('\n')
+		r.number++
+		if len(bytes.TrimSpace(line)) > 0 {
+			return line, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+func parseRecord(line []byte) (Record, error) {
+	object, err := rawjson.Split(line)
+	if err != nil {
+		return Record{}, err
+	}
+	var record Record
+	for _, member := range object {
+		switch member.Name {
+		case "seq":
+			record.Seq, err = strconv.ParseInt(string(member.Value), 10, 64)
+		case "hash":
+			record.Hash, err = tlog.ParseHash(rawjson.Text(member.Value))
+		case "event":
+			record.Event = member.Value
+		case "arguments":
+			record.Arguments = member.Value
+		case "result":
+			record.Result = member.Value
+		default:
+			// No proof covers it, so it must not pass for part of the record.
+			err = errors.New("no such field")
+		}
+		if err != nil {
+			return Record{}, fmt.Errorf("%q: %w", member.Name, err)
+		}
+	}
+	return record, nil
+}

@@ -1,0 +1,192 @@
+// Package identity says who is calling. A token is random, so its SHA-256 is
+// all that is kept, and checking one costs a hash and a lookup.
+package identity
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"actionplane/internal/action"
+	"actionplane/internal/audit"
+	"actionplane/internal/store"
+)
+
+// Why a credential is refused.
+var (
+	ErrUnknown = errors.New("the token is not one of this plane's")
+	ErrExpired = errors.New("the token has expired")
+	ErrRevoked = errors.New("the token has been revoked")
+)
+
+// Token is a credential, less its value.
+type Token struct {
+	ID        string       `json:"id"`
+	Actor     action.Actor `json:"actor"`
+	CreatedAt time.Time    `json:"created_at"`
+	ExpiresAt time.Time    `json:"expires_at,omitzero"`
+	RevokedAt time.Time    `json:"revoked_at,omitzero"`
+
+	digest [sha256.Size]byte
+}
+
+// Err says why the token no longer works, or is nil.
+func (t Token) Err() error {
+	switch {
+	case !t.RevokedAt.IsZero():
+		return ErrRevoked
+	case !t.ExpiresAt.IsZero() && !time.Now().Before(t.ExpiresAt):
+		return ErrExpired
+	default:
+		return nil
+	}
+}
+
+// Directory holds every token of a plane.
+type Directory struct {
+	store *store.Store
+
+	mu       sync.RWMutex
+	byDigest map[[sha256.Size]byte]*Token
+	byID     map[string]*Token
+}
+
+// Open loads the tokens of a store.
+func Open(s *store.Store) (*Directory, error) {
+	stored, err := s.Tokens()
+	if err != nil {
+		return nil, err
+	}
+	d := &Directory{store: s, byDigest: map[[sha256.Size]byte]*Token{}, byID: map[string]*Token{}}
+	for _, row := range stored {
+		var token Token
+		if err := json.Unmarshal(row.Record, &token); err != nil {
+			return nil, fmt.Errorf("token %s is damaged: %w", row.ID, err)
+		}
+		copy(token.digest[:], row.Digest)
+		d.put(&token)
+	}
+	return d, nil
+}
+
+func (d *Directory) put(token *Token) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.byDigest[token.digest], d.byID[token.ID] = token, token
+}
+
+// Authenticate returns the actor of a token. With ErrExpired and ErrRevoked it
+// returns the actor too, for the record of the refusal.
+func (d *Directory) Authenticate(value string) (action.Actor, error) {
+	digest := sha256.Sum256([]byte(value))
+	d.mu.RLock()
+	token := d.byDigest[digest]
+	d.mu.RUnlock()
+	if token == nil {
+		return action.Actor{}, ErrUnknown
+	}
+	return token.Actor, token.Err()
+}
+
+// Check says why the credential with which an actor called no longer works.
+func (d *Directory) Check(actor action.Actor) error {
+	if actor.Credential == local {
+		return nil
+	}
+	d.mu.RLock()
+	token := d.byID[actor.Credential]
+	d.mu.RUnlock()
+	if token == nil {
+		return ErrUnknown
+	}
+	return token.Err()
+}
+
+func newValue() (value string, digest [sha256.Size]byte) {
+	value = "ap_" + strings.ToLower(rand.Text()+rand.Text())
+	return value, sha256.Sum256([]byte(value))
+}
+
+// Create makes a token and returns its value, which is never shown again.
+// A ttl of 0 never expires.
+func (d *Directory) Create(by action.Actor, spec Spec, ttl time.Duration) (string, Token, error) {
+	actor, err := spec.Actor()
+	if err != nil {
+		return "", Token{}, err
+	}
+	token := Token{ID: action.NewID("tok"), Actor: actor, CreatedAt: action.Now()}
+	token.Actor.Credential = token.ID
+	if ttl > 0 {
+		token.ExpiresAt = token.CreatedAt.Add(ttl)
+	}
+	var value string
+	value, token.digest = newValue()
+	return value, token, d.save(by, &token, "created")
+}
+
+// Revoke ends the working tokens, within by's reach, that have this id or name.
+func (d *Directory) Revoke(by action.Actor, idOrName string) ([]Token, error) {
+	var matched []Token
+	for _, token := range d.List(by) {
+		if token.ID != idOrName && token.Actor.Name != idOrName {
+			continue
+		}
+		if token.Actor.Operator && !by.Operator {
+			continue
+		}
+		if len(matched) > 0 && matched[0].Actor.Tenant != token.Actor.Tenant {
+			return nil, &InvalidError{fmt.Sprintf("more than one tenant has a token named %q: revoke by id", idOrName)}
+		}
+		matched = append(matched, token)
+	}
+	if len(matched) == 0 {
+		return nil, store.ErrNotFound
+	}
+	for i, token := range matched {
+		if token.RevokedAt.IsZero() {
+			token.RevokedAt = action.Now()
+			if err := d.save(by, &token, "revoked"); err != nil {
+				return nil, err
+			}
+			matched[i] = token
+		}
+	}
+	return matched, nil
+}
+
+func (d *Directory) save(by action.Actor, token *Token, change string) error {
+	record, err := json.Marshal(token)
+	if err != nil {
+		return err
+	}
+	err = d.store.SaveToken(store.Token{ID: token.ID, Digest: token.digest[:], Record: record}, audit.Event{
+		Kind: audit.KindToken, Tenant: token.Actor.Tenant, By: &by,
+		Detail: map[string]string{"change": change, "token": token.ID, "name": token.Actor.Name, "roles": strings.Join(token.Actor.Roles, ",")},
+	})
+	if err == nil {
+		d.put(token)
+	}
+	return err
+}
+
+// List returns the stored tokens within by's reach, oldest first.
+func (d *Directory) List(by action.Actor) []Token {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	tokens := []Token{}
+	for _, token := range d.byID {
+		if token.ID != local && by.Sees(token.Actor.Tenant) {
+			tokens = append(tokens, *token)
+		}
+	}
+	slices.SortFunc(tokens, func(a, b Token) int { return cmp.Compare(a.ID, b.ID) })
+	return tokens
+}

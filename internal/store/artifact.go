@@ -1,0 +1,53 @@
+package store
+
+import (
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"actionplane/internal/action"
+	"actionplane/internal/datadir"
+)
+
+// maxInline is the largest payload kept in the database. A larger one is an
+// artifact: a file that its caller writes, so that it delays nobody else's commit.
+const maxInline = 64 << 10
+
+const artifactDir = "artifacts"
+
+// artifactPath differs by tenant, so that tenants never share a file.
+func (s *Store) artifactPath(tenant string, payload action.Payload) string {
+	return filepath.Join(s.dir, artifactDir, hex.EncodeToString(action.Digest(tenant, payload.SHA256)))
+}
+
+// keep returns a payload's column value, after storing it if it is an artifact.
+func (s *Store) keep(tenant string, payload action.Payload) (any, error) {
+	if payload.Size <= maxInline {
+		return string(payload.Data), nil
+	}
+	if err := datadir.WriteFile(s.artifactPath(tenant, payload), payload.Data); err != nil {
+		return nil, fmt.Errorf("the store cannot be written: %w", err)
+	}
+	return nil, nil
+}
+
+// fetch reads a payload that is an artifact and is not loaded yet.
+func (s *Store) fetch(tenant string, payload *action.Payload) (err error) {
+	if payload.Data == nil && payload.Size > maxInline {
+		payload.Data, err = os.ReadFile(s.artifactPath(tenant, *payload))
+	}
+	return err
+}
+
+// Whole returns the action with both payloads. Other reads leave artifacts on disk.
+func (s *Store) Whole(a *action.Action) (*action.Action, error) {
+	if len(a.Input.Data) == a.Input.Size && len(a.Output.Data) == a.Output.Size {
+		return a, nil
+	}
+	whole := *a
+	if err := s.fetch(a.Actor.Tenant, &whole.Input); err != nil {
+		return nil, err
+	}
+	return &whole, s.fetch(a.Actor.Tenant, &whole.Output.Payload)
+}

@@ -1,0 +1,161 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/action"
+	"actionplane/internal/audit"
+)
+
+// entry is an event ready to be written. Callers encode it, not the writer.
+type entry struct {
+	body              string
+	arguments, result any
+}
+
+// An error from a provider can hold any bytes; they must not stop the record.
+var encoding = json.JoinOptions(jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+
+func (s *Store) encode(event *audit.Event) (e entry, err error) {
+	event.At = action.Now()
+	if event.HasArguments {
+		if e.arguments, err = s.keep(event.Tenant, event.Action.Input); err != nil {
+			return e, err
+		}
+	}
+	if event.HasResult {
+		if e.result, err = s.keep(event.Tenant, event.Action.Output.Payload); err != nil {
+			return e, err
+		}
+	}
+	body, err := json.Marshal(event, encoding)
+	e.body = string(body)
+	return e, err
+}
+
+// append writes an entry at position t.seq+1.
+func (t *tx) append(e entry) error {
+	t.seq++
+	_, err := t.exec("INSERT INTO events (seq, body, arguments, result) VALUES (?, ?, ?, ?)", t.seq, e.body, e.arguments, e.result)
+	return err
+}
+
+// Append records an event that changes nothing else.
+func (s *Store) Append(event audit.Event) error {
+	return s.record(event, func(*tx) error { return nil })
+}
+
+// record commits a change together with the event that tells of it.
+func (s *Store) record(event audit.Event, change func(*tx) error) error {
+	e, err := s.encode(&event)
+	if err != nil {
+		return err
+	}
+	return s.writer.do(func(t *tx) error {
+		if err := change(t); err != nil {
+			return err
+		}
+		return t.append(e)
+	})
+}
+
+func decode(seq int64, body []byte) (*audit.Event, error) {
+	var event audit.Event
+	if err := json.Unmarshal(body, &event); err != nil {
+		return nil, fmt.Errorf("record %d of the log is damaged (run `actionplane audit verify`): %w", seq, err)
+	}
+	if event.Action != nil {
+		event.Action.Revision = seq
+	}
+	if event.Task != nil {
+		event.Task.Revision = seq
+	}
+	return &event, nil
+}
+
+// Search selects events. A zero field selects all.
+type Search struct {
+	Tenant, Kind, ActionID, TaskID string
+	// Actor matches who made the call, or who caused the event.
+	Actor                   string
+	Capability, State, Rule string
+	// Text is looked for in the record and in arguments that are not artifacts.
+	Text         string
+	Since, Until time.Time
+	// Before continues a search below that position.
+	Before int64
+	Limit  int
+}
+
+// Found is an event that a search matched.
+type Found struct {
+	Seq int64 `json:"seq"`
+	audit.Event
+	// Arguments are those of the event's action, unless they are an artifact.
+	Arguments jsontext.Value `json:"arguments,omitzero"`
+}
+
+// Search returns matching events, newest first.
+func (s *Store) Search(ctx context.Context, search Search) ([]Found, error) {
+	var c conditions
+	c.add("e.seq < ?", search.Before)
+	c.add("e.body ->> '$.tenant' = ?", search.Tenant)
+	c.add("e.body ->> '$.kind' = ?", search.Kind)
+	c.add("? IN (e.body ->> '$.action.id', e.body ->> '$.detail.action_id')", search.ActionID)
+	c.add("? IN (e.body ->> '$.action.task_id', e.body ->> '$.task.id')", search.TaskID)
+	c.add("? IN (e.body ->> '$.action.actor.name', e.body ->> '$.by.name')", search.Actor)
+	c.add("e.body ->> '$.action.capability' GLOB ?", glob(search.Capability))
+	c.add("e.body ->> '$.action.state' = ?", search.State)
+	c.add("e.body ->> '$.action.decision.rule' = ?", search.Rule)
+	// Arguments are searched by value, so that "\u00e9" is found as "é".
+	c.add("(instr(e.body, ?) OR EXISTS (SELECT 1 FROM json_tree(input.arguments) WHERE instr(atom, ?)) OR instr(input.arguments, ?))", search.Text)
+	for clause, bound := range map[string]time.Time{">=": search.Since, "<": search.Until} {
+		if !bound.IsZero() {
+			c.add("unixepoch(e.body ->> '$.at', 'subsec') "+clause+" ? / 1000.0", bound.UnixMilli())
+		}
+	}
+	query := `SELECT e.seq, e.body, input.arguments FROM events e
+		LEFT JOIN actions a ON a.id = e.body ->> '$.action.id'
+		LEFT JOIN events input ON input.seq = a.input_seq` + c.where() + " ORDER BY e.seq DESC LIMIT ?"
+	return all(ctx, s.readers, scanFound, query, append(c.args, search.Limit)...)
+}
+
+func scanFound(rows *sql.Rows) (Found, error) {
+	var seq int64
+	var body, arguments []byte
+	if err := rows.Scan(&seq, &body, &arguments); err != nil {
+		return Found{}, err
+	}
+	event, err := decode(seq, body)
+	if err != nil {
+		return Found{}, err
+	}
+	return Found{seq, *event, arguments}, nil
+}
+
+// event returns the event at a position.
+func (s *Store) event(seq int64) (Found, error) {
+	return one(s.readers, scanFound, "SELECT seq, body, NULL FROM events WHERE seq = ?", seq)
+}
+
+// Trail returns every event of an action, oldest first.
+func (s *Store) Trail(a *action.Action) ([]Found, error) {
+	var trail []Found
+	for seq := a.Revision; seq != 0; seq = trail[0].Prev {
+		found, err := s.event(seq)
+		if err != nil {
+			return nil, err
+		}
+		if found.Prev >= seq {
+			return nil, fmt.Errorf("record %d of the log is damaged (run `actionplane audit verify`)", seq)
+		}
+		trail = append([]Found{found}, trail...)
+	}
+	return trail, nil
+}

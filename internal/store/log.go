@@ -1,0 +1,159 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"math/big"
+	"os"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"actionplane/internal/audit"
+)
+
+// Checkpoint seals everything committed so far and returns the signed result.
+func (s *Store) Checkpoint() (audit.Checkpoint, error) { return s.sealer.seal() }
+
+// pageSize keeps each read of a long log short, and its memory small.
+const pageSize = 256
+
+// Log returns everything committed so far, to export or verify.
+func (s *Store) Log(ctx context.Context) (audit.Log, error) {
+	checkpoint, err := s.Checkpoint()
+	return audit.Log{Checkpoint: checkpoint, Records: func(yield func(audit.Record, error) bool) {
+		var leaves seal
+		for after := int64(0); ; {
+			page, err := all(ctx, s.readers, scanRecord,
+				"SELECT seq, body, arguments, result FROM events WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT ?", after, checkpoint.Size, pageSize)
+			if err != nil {
+				yield(audit.Record{}, err)
+			}
+			if len(page) == 0 {
+				return
+			}
+			for _, record := range page {
+				if record.Hash, err = leaves.at(s.readers, record.Seq); err == nil {
+					err = s.addArtifacts(&record)
+				}
+				if !yield(record, err) || err != nil {
+					return
+				}
+				after = record.Seq
+			}
+		}
+	}}, err
+}
+
+func scanRecord(rows *sql.Rows) (r audit.Record, err error) {
+	err = rows.Scan(&r.Seq, (*[]byte)(&r.Event), (*[]byte)(&r.Arguments), (*[]byte)(&r.Result))
+	return r, err
+}
+
+// seal is one row of leaf hashes.
+type seal struct {
+	last   int64
+	leaves []byte
+}
+
+// at returns the sealed leaf of an event; zero if there is none. Positions
+// must be asked for in order.
+func (s *seal) at(r *readers, seq int64) (tlog.Hash, error) {
+	if seq > s.last {
+		var err error
+		*s, err = ignoreNotFound(one(r, func(rows *sql.Rows) (next seal, err error) {
+			err = rows.Scan(&next.last, &next.leaves)
+			return next, err
+		}, "SELECT last_seq, leaves FROM seals WHERE last_seq >= ? ORDER BY last_seq LIMIT 1", seq))
+		if err != nil {
+			return tlog.Hash{}, err
+		}
+	}
+	offset := int64(len(s.leaves)) - (s.last-seq+1)*tlog.HashSize
+	if seq > s.last || offset < 0 {
+		return tlog.Hash{}, nil
+	}
+	return tlog.Hash(s.leaves[offset:]), nil
+}
+
+// addArtifacts completes a record. What is damaged or missing is left for the
+// verifier to name.
+func (s *Store) addArtifacts(record *audit.Record) error {
+	event, _ := decode(record.Seq, record.Event)
+	if event == nil || event.Action == nil {
+		return nil
+	}
+	var errs [2]error
+	if a := event.Action; event.HasArguments && record.Arguments == nil {
+		errs[0] = s.fetch(event.Tenant, &a.Input)
+		record.Arguments = a.Input.Data
+	}
+	if a := event.Action; event.HasResult && record.Result == nil {
+		errs[1] = s.fetch(event.Tenant, &a.Output.Payload)
+		record.Result = a.Output.Data
+	}
+	if err := errors.Join(errs[:]...); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Verify proves the log, against kept too if that is not nil, and then that the
+// index of actions leads to the log's latest word on each.
+func (s *Store) Verify(ctx context.Context, kept *audit.Checkpoint) (audit.Report, error) {
+	log, err := s.Log(ctx)
+	if err != nil {
+		return audit.Report{}, err
+	}
+	var heads big.Int // a bit for each event that is the latest of its action
+	err = log.Verify(kept, func(seq int64, event *audit.Event) {
+		if event.Kind == audit.KindAction {
+			heads.SetBit(&heads, int(seq), 1).SetBit(&heads, int(event.Prev), 0)
+		}
+	})
+	if err == nil {
+		err = s.verifyIndex(ctx, &heads, log.Checkpoint.Size)
+	}
+	return audit.NewReport(log, kept, err)
+}
+
+// verifyIndex checks every row against the event that it points to. A row may
+// point past the sealed size, since the plane goes on working meanwhile.
+func (s *Store) verifyIndex(ctx context.Context, heads *big.Int, sealed int64) error {
+	rows, err := s.readers.query(ctx, `SELECT a.id, a.head, coalesce(
+		a.id = head.body ->> '$.action.id' AND a.state = head.body ->> '$.action.state'
+		AND a.tenant = head.body ->> '$.tenant' AND a.actor = head.body ->> '$.action.actor.name'
+		AND a.capability = head.body ->> '$.action.capability' AND a.task_id = head.body ->> '$.action.task_id'
+		AND head.body ->> '$.action.input.sha256' IS (SELECT body ->> '$.action.input.sha256' FROM events WHERE seq = a.input_seq)
+		AND head.body ->> '$.action.output.sha256' IS (SELECT body ->> '$.action.output.sha256' FROM events WHERE seq = a.output_seq),
+		FALSE) FROM actions a LEFT JOIN events head ON head.seq = a.head`)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var id string
+		var head int64
+		var agrees bool
+		if err := rows.Scan(&id, &head, &agrees); err != nil {
+			return err
+		}
+		for agrees && head > sealed {
+			found, err := s.event(head)
+			if err != nil {
+				return err
+			}
+			head, agrees = found.Prev, found.Prev < head
+		}
+		if !agrees || head != 0 && heads.Bit(int(head)) == 0 {
+			return &audit.Damage{First: head, Last: head, Message: fmt.Sprintf("the index was changed: its row for %s does not agree with record %d", id, head)}
+		}
+		heads.SetBit(heads, int(head), 0)
+	}
+	if err := rows.Err(); err != nil || heads.Sign() == 0 {
+		return err
+	}
+	hidden := int64(heads.TrailingZeroBits())
+	return &audit.Damage{First: hidden, Last: hidden, Message: fmt.Sprintf("the index was changed: it hides the action in record %d", hidden)}
+}

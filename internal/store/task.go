@@ -1,0 +1,80 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"actionplane/internal/audit"
+	"actionplane/internal/task"
+)
+
+const selectTasks = "SELECT e.seq, e.body, NULL FROM tasks t JOIN events e ON e.seq = t.head"
+
+func scanTask(rows *sql.Rows) (*task.Task, error) {
+	found, err := scanFound(rows)
+	if err == nil && found.Task == nil {
+		err = fmt.Errorf("record %d of the log is not a task (run `actionplane audit verify`)", found.Seq)
+	}
+	return found.Task, err
+}
+
+// Task returns the latest revision of a task. Every call needs its task, so
+// recent ones are kept in memory.
+func (s *Store) Task(id string) (*task.Task, error) {
+	if t, ok := s.tasks.Get(id); ok {
+		return t, nil
+	}
+	// A slow reader must not put an old revision over a new one.
+	s.taskMu.Lock()
+	defer s.taskMu.Unlock()
+	t, err := one(s.readers, scanTask, selectTasks+" WHERE t.id = ?", id)
+	if err == nil {
+		s.tasks.Add(id, t)
+	}
+	return t, err
+}
+
+// SaveTask records a new task, or the revision after next.Revision. It returns
+// ErrStale if the task exists already, or has changed since.
+func (s *Store) SaveTask(next *task.Task) error {
+	e, err := s.encode(&audit.Event{Kind: audit.KindTask, Tenant: next.Actor.Tenant, Prev: next.Revision, Task: next})
+	if err != nil {
+		return err
+	}
+	var seq int64
+	err = s.writer.do(func(t *tx) error {
+		changed, err := t.exec(`INSERT INTO tasks (id, head, tenant, created_at) VALUES (?, ?, ?, ?)
+			ON CONFLICT (id) DO UPDATE SET head = excluded.head WHERE head = ?`,
+			next.ID, t.seq+1, next.Actor.Tenant, next.CreatedAt.UnixMilli(), next.Revision)
+		if err != nil || changed == 0 {
+			return err
+		}
+		seq = t.seq + 1
+		return t.append(e)
+	})
+	s.taskMu.Lock()
+	s.tasks.Remove(next.ID)
+	s.taskMu.Unlock()
+	if err == nil && seq == 0 {
+		return ErrStale
+	}
+	next.Revision = seq
+	return err
+}
+
+// Tasks returns the newest tasks of a tenant, or of all if tenant is "".
+func (s *Store) Tasks(ctx context.Context, tenant string, limit int) ([]*task.Task, error) {
+	var c conditions
+	c.add("t.tenant = ?", tenant)
+	return all(ctx, s.readers, scanTask, selectTasks+c.where()+" ORDER BY t.created_at DESC LIMIT ?", append(c.args, limit)...)
+}
+
+// ignoreNotFound is for lookups where nothing found is the zero value.
+func ignoreNotFound[T any](value T, err error) (T, error) {
+	if errors.Is(err, ErrNotFound) {
+		err = nil
+	}
+	return value, err
+}

@@ -1,0 +1,200 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// An op is one caller's part of a transaction. It returns an error only for a
+// database fault, which fails every op in the commit. An op that finds a
+// conflict must find it before it writes, and tell its caller by other means.
+type op struct {
+	apply func(*tx) error
+	done  chan error // nil if nobody waits
+}
+
+// writer is the one goroutine that writes. It commits whatever is queued, with
+// no timer: under load many ops share one sync, and alone none waits.
+type writer struct {
+	db *sql.DB
+	tx tx
+
+	mu     sync.Mutex
+	queue  []op
+	closed bool
+
+	wake    chan struct{}
+	stopped chan struct{}
+	failing atomic.Bool
+	// committed is the position of the last event on disk.
+	committed atomic.Int64
+}
+
+// tx is the writer's connection, inside a transaction.
+type tx struct {
+	conn     *sql.Conn
+	prepared map[string]*sql.Stmt
+	// seq is the position of the last event written.
+	seq int64
+}
+
+func newWriter(db *sql.DB) (*writer, error) {
+	conn, err := db.Conn(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	w := &writer{
+		db: db, tx: tx{conn: conn, prepared: map[string]*sql.Stmt{}},
+		wake: make(chan struct{}, 1), stopped: make(chan struct{}),
+	}
+	if err := w.findEnd(); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	go w.run()
+	return w, nil
+}
+
+// findEnd never reuses a sealed position, so dropped events leave a gap.
+func (w *writer) findEnd() error {
+	err := w.tx.conn.QueryRowContext(context.Background(), `SELECT max(
+		coalesce((SELECT max(seq) FROM events), 0),
+		coalesce((SELECT max(last_seq) FROM seals), 0))`).Scan(&w.tx.seq)
+	if err == nil {
+		w.committed.Store(w.tx.seq)
+	}
+	return err
+}
+
+var doneChannels = sync.Pool{New: func() any { return make(chan error, 1) }}
+
+// do runs apply in the next commit, and returns once that is on disk.
+func (w *writer) do(apply func(*tx) error) error {
+	done := doneChannels.Get().(chan error)
+	defer doneChannels.Put(done)
+	if !w.enqueue(op{apply, done}) {
+		return ErrClosed
+	}
+	w.signal()
+	return <-done
+}
+
+// later runs apply before any op queued after it, without causing a commit.
+func (w *writer) later(apply func(*tx) error) { w.enqueue(op{apply: apply}) }
+
+func (w *writer) enqueue(o op) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.closed {
+		w.queue = append(w.queue, o)
+	}
+	return !w.closed
+}
+
+// signal has the queue committed.
+func (w *writer) signal() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (w *writer) run() {
+	defer close(w.stopped)
+	var batch []op
+	for closed := false; !closed; {
+		<-w.wake
+		// Let callers that are ready to run join this commit.
+		runtime.Gosched()
+		w.mu.Lock()
+		batch, w.queue, closed = w.queue, batch[:0], w.closed
+		w.mu.Unlock()
+		if len(batch) == 0 {
+			continue
+		}
+		err := w.commit(batch)
+		if err != nil {
+			err = fmt.Errorf("the store cannot be written: %w", err)
+		}
+		w.failing.Store(err != nil)
+		for _, o := range batch {
+			if o.done != nil {
+				o.done <- err
+			}
+		}
+		clear(batch)
+	}
+}
+
+func (w *writer) commit(batch []op) error {
+	// After a fault, only the database knows whether that commit happened.
+	if w.failing.Load() {
+		if err := w.findEnd(); err != nil {
+			return err
+		}
+	}
+	_, err := w.tx.exec("BEGIN IMMEDIATE")
+	for i := 0; i < len(batch) && err == nil; i++ {
+		err = batch[i].apply(&w.tx)
+	}
+	if err == nil {
+		_, err = w.tx.exec("COMMIT")
+	}
+	if err != nil {
+		_, _ = w.tx.exec("ROLLBACK") // fails if SQLite has rolled back already
+		return err
+	}
+	w.committed.Store(w.tx.seq)
+	return nil
+}
+
+func (w *writer) close() error {
+	w.mu.Lock()
+	w.closed = true
+	w.mu.Unlock()
+	w.signal()
+	<-w.stopped
+	var errs []error
+	for _, statement := range w.tx.prepared {
+		errs = append(errs, statement.Close())
+	}
+	return errors.Join(append(errs, w.tx.conn.Close(), w.db.Close())...)
+}
+
+func (t *tx) prepare(query string) (*sql.Stmt, error) {
+	if statement := t.prepared[query]; statement != nil {
+		return statement, nil
+	}
+	statement, err := t.conn.PrepareContext(context.Background(), query)
+	if err == nil {
+		t.prepared[query] = statement
+	}
+	return statement, err
+}
+
+// exec returns the number of rows changed.
+func (t *tx) exec(query string, args ...any) (int64, error) {
+	statement, err := t.prepare(query)
+	if err != nil {
+		return 0, err
+	}
+	result, err := statement.Exec(args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+// strings returns the one column of a query.
+func (t *tx) strings(query string, args ...any) ([]string, error) {
+	statement, err := t.prepare(query)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := statement.Query(args...)
+	return collect(rows, err, scanString)
+}
