@@ -1,0 +1,191 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"actionplane/internal/action"
+)
+
+var (
+	providerName = lazyPattern(`^[a-zA-Z][a-zA-Z0-9_-]*$`)
+	secretName   = lazyPattern(`^[a-zA-Z0-9_][a-zA-Z0-9_.-]*$`)
+	variableName = lazyPattern(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
+	headerName   = lazyPattern("^[a-zA-Z0-9!#$%&'*+.^_`|~-]+$")
+	approver     = lazyPattern(`^(role|user):\S(.*\S)?$`)
+)
+
+// lazyPattern keeps compiling out of start-up, which a hook pays on every call.
+func lazyPattern(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+func (c *Config) check(d *decoder, n *node) {
+	for _, name := range n.get("secrets").names() {
+		if !secretName().MatchString(name.text) {
+			d.fail(name.line, "secret name %q may hold only letters, digits, _, . and -", name.text)
+		}
+	}
+	providers := n.get("providers")
+	for i, name := range providers.names() {
+		switch {
+		case !providerName().MatchString(name.text):
+			d.fail(name.line, "provider name %q must start with a letter and hold only letters, digits, _ and -", name.text)
+		case strings.EqualFold(name.text, "actionplane"):
+			d.fail(name.line, "provider name %q is kept for the plane's own tools; choose another", name.text)
+		}
+		for _, setting := range settings(providers.items[i]) {
+			_, errs := expand(setting.text, c.declaredSecret)
+			for _, err := range errs {
+				d.fail(setting.line, "provider %s: %v", name.text, err)
+			}
+		}
+	}
+	for _, key := range n.get("capabilities").names() {
+		d.checkID("a key under capabilities", key)
+	}
+}
+
+// settings returns every string of a provider in which ${...} expands.
+func settings(provider *node) []*node {
+	var all []*node
+	if mcp := provider.get("mcp"); mcp != nil {
+		for _, value := range mcp.items {
+			all = append(all, value.scalars()...)
+		}
+	}
+	return all
+}
+
+func (c *Config) declaredSecret(ref Ref) (string, error) {
+	if _, declared := c.Secrets[ref.Name]; declared || !ref.Secret {
+		return "", nil
+	}
+	if nearest := Suggest(ref.Name, slices.Sorted(maps.Keys(c.Secrets))); nearest != "" {
+		return "", fmt.Errorf("secret %q is not declared; did you mean %q?", ref.Name, nearest)
+	}
+	return "", fmt.Errorf("secret %q is not declared; add it under secrets", ref.Name)
+}
+
+// written returns those of keys that a mapping has.
+func written(n *node, keys ...string) []string {
+	return slices.DeleteFunc(keys, func(key string) bool { return n.get(key) == nil })
+}
+
+func (s *Secret) check(d *decoder, n *node) {
+	if len(written(n, "env", "file", "command")) != 1 {
+		d.fail(n.line, "a secret needs exactly one of env, file and command")
+	}
+	// The text is not quoted: it may be the secret itself, put here by mistake.
+	if s.Env != "" && !variableName().MatchString(s.Env) {
+		d.fail(n.get("env").line, "env must be just the name of a variable, such as SHOP_TOKEN")
+	}
+}
+
+func (p *Provider) check(_ *decoder, n *node) {
+	p.lines = map[string]int{}
+	for _, setting := range slices.Backward(settings(n)) {
+		p.lines[setting.text] = setting.line
+	}
+}
+
+func (m *MCP) check(d *decoder, n *node) {
+	switch transports := written(n, "url", "command"); {
+	case len(transports) == 0:
+		d.fail(n.line, "mcp needs a url or a command")
+	case len(transports) == 2:
+		d.fail(n.line, "mcp has both a url and a command; keep one")
+	case transports[0] == "url":
+		for _, key := range written(n, "args", "env", "cwd") {
+			d.fail(n.get(key).line, "%s goes with command, but this provider has a url", key)
+		}
+	case n.get("headers") != nil:
+		d.fail(n.get("headers").line, "headers goes with url, but this provider has a command")
+	}
+	if m.URL != "" && !strings.Contains(m.URL, "${") && !isHTTP(m.URL) {
+		d.fail(n.get("url").line, "url must be an http:// or https:// address")
+	}
+	lines := map[string]int{}
+	for _, name := range n.get("headers").names() {
+		if !headerName().MatchString(name.text) {
+			d.fail(name.line, "a header name may not hold spaces, colons or quotes; write Name: value")
+		} else if first, repeated := lines[strings.ToLower(name.text)]; repeated {
+			d.fail(name.line, "duplicate header %q; the first is on line %d", name.text, first)
+		}
+		lines[strings.ToLower(name.text)] = name.line
+	}
+	for _, name := range n.get("env").names() {
+		if name.text == "" || strings.ContainsAny(name.text, "=\x00") {
+			d.fail(name.line, "a variable's name may not be empty or hold =; write NAME: value")
+		}
+	}
+}
+
+func (p *Policy) check(d *decoder, _ *node) {
+	lines := make(map[string]int, len(p.Rules))
+	for _, rule := range p.Rules {
+		if first, repeated := lines[rule.ID]; !repeated {
+			lines[rule.ID] = rule.Pos.Line
+		} else if rule.ID != "" {
+			d.fail(rule.Pos.Line, "duplicate rule id %q; the first is on line %d", rule.ID, first)
+		}
+	}
+}
+
+func (r *Rule) check(d *decoder, n *node) {
+	if strings.HasPrefix(r.ID, "actionplane/") {
+		d.fail(n.get("id").line, `rule ids that start with "actionplane/" are kept for the plane's own rules`)
+	}
+	if len(r.Waive) > 0 && (r.Decision == action.Ask || r.Decision == action.Deny) {
+		d.fail(n.get("waive").line, "waive belongs only on a rule whose decision is allow")
+	}
+	if len(r.Approvers) > 0 && r.Decision == action.Deny {
+		d.fail(n.get("approvers").line, "approvers has no place on a deny rule, which nobody can approve; use decision: ask")
+	}
+	for _, item := range n.get("approvers").scalars() {
+		if !approver().MatchString(item.text) {
+			d.fail(item.line, "approver %q must be role:NAME or user:NAME", item.text)
+		}
+	}
+	for _, key := range []string{"match", "alternatives"} {
+		for _, item := range n.get(key).scalars() {
+			d.checkID(key, item)
+		}
+	}
+	for _, item := range n.get("paths").scalars() {
+		d.checkPath(item)
+	}
+}
+
+// checkID refuses a capability id or glob that would silently match nothing.
+func (d *decoder) checkID(where string, n *node) {
+	foreign := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,{}[]()?|^\"'`, r) }
+	if at := strings.IndexFunc(n.text, isLookalike); at >= 0 {
+		d.fail(n.line, "%s has %s", where, lookalike(n.text[at:]))
+	} else if at := strings.IndexFunc(n.text, foreign); at >= 0 {
+		d.fail(n.line, "%s has %q in %q, but only * is special here; name each tool separately, or write * in place of that character",
+			where, n.text[at:at+1], n.text)
+	} else if n.text == "" {
+		d.fail(n.line, "%s is empty; name a capability, as provider.tool", where)
+	}
+}
+
+func (d *decoder) checkPath(n *node) {
+	switch stray := strayLookalike(n.text); {
+	case stray != "":
+		d.fail(n.line, "paths has %s", lookalike(stray))
+	case n.text == "" || n.text != strings.TrimSpace(n.text):
+		d.fail(n.line, "path glob %q is empty, or starts or ends with a space", n.text)
+	case n.plain != nil && (strings.Contains(n.text, ", ") || strings.Contains(n.text, " - ")):
+		d.fail(n.line, "path glob %q looks like several; write them as a list, or put the one in quotes", n.text)
+	case !doublestar.ValidatePattern(n.text):
+		d.fail(n.line, "path glob %q is malformed; check its [], {} and backslashes", n.text)
+	}
+}
