@@ -1,0 +1,105 @@
+package secret
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"actionplane/internal/config"
+)
+
+// Settings is a config together with the values of its secrets. It is safe for
+// concurrent use.
+type Settings struct {
+	vault   *Vault
+	config  *config.Config
+	secrets map[string]*reading
+}
+
+// reading is a secret's value, or why there is none.
+type reading struct {
+	value string
+	err   error
+}
+
+// Load reads every secret that c declares, all at once, and adds them to the
+// vault. A secret that cannot be read stops only the providers that use it.
+func (v *Vault) Load(ctx context.Context, c *config.Config) *Settings {
+	s := &Settings{vault: v, config: c, secrets: map[string]*reading{}}
+	var group sync.WaitGroup
+	for name, source := range c.Secrets {
+		r := new(reading)
+		s.secrets[name] = r
+		group.Go(func() {
+			if r.value, r.err = read(ctx, source, c.Dir); r.err != nil {
+				r.err = fmt.Errorf("secret %s: %w", name, r.err)
+			}
+		})
+	}
+	group.Wait()
+	for _, name := range slices.Sorted(maps.Keys(s.secrets)) {
+		v.Add(name, s.secrets[name].value)
+		v.addMembers(name, s.secrets[name].value)
+	}
+	return s
+}
+
+// Problems returns a warning for each secret that could not be read.
+func (s *Settings) Problems() config.Problems {
+	var problems config.Problems
+	for name, r := range s.secrets {
+		if r.err != nil {
+			problems = append(problems, config.Problem{Pos: s.config.Secrets[name].Pos, Message: r.err.Error(), Warning: true})
+		}
+	}
+	slices.SortFunc(problems, func(a, b config.Problem) int {
+		return cmp.Or(a.Line-b.Line, strings.Compare(a.Message, b.Message))
+	})
+	return problems
+}
+
+// MCP returns a provider's settings with ${...} expanded, and with Cwd and a
+// Command that is a relative path made absolute. Whatever in them is evidently a
+// credential joins the vault, declared or not. An error names the file, the
+// line, the provider and the variable or secret.
+func (s *Settings) MCP(provider string) (config.MCP, error) {
+	p := s.config.Providers[provider]
+	if p.MCP == nil {
+		return config.MCP{}, fmt.Errorf("no MCP provider is named %q", provider)
+	}
+	m, err := p.Expand(provider, s.resolve)
+	if err != nil {
+		return config.MCP{}, err
+	}
+	s.vault.addSettings(provider, m)
+	m.Cwd = s.config.Abs(m.Cwd)
+	if strings.Contains(filepath.ToSlash(m.Command), "/") {
+		m.Command = s.config.Abs(m.Command)
+	}
+	return m, nil
+}
+
+func (s *Settings) resolve(ref config.Ref) (string, error) {
+	if ref.Secret {
+		r, declared := s.secrets[ref.Name]
+		if !declared {
+			return "", fmt.Errorf("secret %s is not declared", ref.Name)
+		}
+		return r.value, r.err
+	}
+	value, set := os.LookupEnv(ref.Name)
+	switch {
+	case value == "" && ref.Default != nil:
+		value = *ref.Default
+	case !set:
+		return "", fmt.Errorf("the environment variable %s is not set; set it, or write ${%[1]s:-default}", ref.Name)
+	}
+	s.vault.addVariable(ref.Name, value)
+	return value, nil
+}
