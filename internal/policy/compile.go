@@ -1,0 +1,170 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"actionplane/internal/action"
+	"actionplane/internal/config"
+	"actionplane/internal/policy/expr"
+	"actionplane/internal/policy/paths"
+)
+
+// rule is a compiled rule, shared by all the tools that it matches.
+type rule struct {
+	config.Rule
+	when  *expression  // nil without a condition
+	globs *paths.Globs // nil without paths
+	// fault is why the rule did not compile. It then denies all that it matches.
+	fault error
+}
+
+// bound is a rule on one tool.
+type bound struct {
+	*rule
+	// fixed is the value of the condition if the tool alone settles it.
+	fixed truth
+}
+
+// truth is the value of a condition, as far as it is known.
+type truth uint8
+
+const (
+	unsettled truth = iota
+	always
+	never
+)
+
+type compiler struct {
+	Input
+	home     string
+	policy   *Policy
+	tools    []*Rules // by id
+	programs map[source]*expr.Program
+	shapes   map[*Rules]*expr.Shape
+	problems config.Problems
+}
+
+// Compile always returns a usable Policy: a rule or an expression that does not
+// compile denies every tool that it matches. The problems are in line order.
+func Compile(in Input) (*Policy, config.Problems) {
+	p := &Policy{tools: make(map[string]*Rules, len(in.Tools))}
+	p.floors = slices.DeleteFunc(allFloors(), func(f action.Floor) bool { return !slices.Contains(in.Policy.AskFor, f) })
+	p.version = version(in.Policy.Rules, p.floors)
+	c := &compiler{Input: in, policy: p, programs: map[source]*expr.Program{}, shapes: map[*Rules]*expr.Shape{}}
+	c.home, _ = os.UserHomeDir() // without one, a glob under ~ does not compile
+
+	c.addTools()
+	c.addBuiltins()
+	c.addCapabilityExpressions()
+	byID := func(a, b config.Rule) int { return cmp.Compare(a.ID, b.ID) }
+	for _, r := range slices.SortedStableFunc(slices.Values(in.Policy.Rules), byID) {
+		c.addRule(r)
+	}
+	for _, t := range c.tools {
+		t.reach = t.reachIn(&scope{rules: t, stage: toolKnown})
+	}
+	c.lint()
+
+	slices.SortFunc(c.problems, func(a, b config.Problem) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Message, b.Message))
+	})
+	return p, slices.Compact(c.problems)
+}
+
+func (c *compiler) fail(pos config.Pos, format string, args ...any) {
+	c.problems = append(c.problems, config.Problem{Pos: pos, Message: fmt.Sprintf(format, args...)})
+}
+
+func (c *compiler) warn(pos config.Pos, format string, args ...any) {
+	c.problems = append(c.problems, config.Problem{Pos: pos, Message: fmt.Sprintf(format, args...), Warning: true})
+}
+
+func (c *compiler) addTools() {
+	for i, tool := range c.Tools {
+		t := &Rules{policy: c.policy, index: i, tool: tool, capability: capabilityValue(tool)}
+		t.finder = paths.Finder{Home: c.home, Roots: tool.Roots, AbsoluteOnly: true}
+		c.tools = append(c.tools, t)
+		c.policy.tools[tool.ID] = t
+		c.policy.sensitive = c.policy.sensitive || slices.Contains(tool.Traits.Returns, action.Sensitive)
+	}
+	c.policy.reaches.tools = len(c.tools)
+	slices.SortFunc(c.tools, func(a, b *Rules) int { return cmp.Compare(a.tool.ID, b.tool.ID) })
+}
+
+// addBuiltins adds the rules that keep an agent from the plane's own files.
+func (c *compiler) addBuiltins() {
+	protect := func(id, file, reason string, reads bool) {
+		if file == "" {
+			return
+		}
+		r := &rule{globs: paths.Under(file), Rule: config.Rule{ID: id, Paths: []string{file}, Decision: action.Deny, Reason: reason}}
+		for _, t := range c.tools {
+			if reads || t.tool.Traits.Effect != action.Read {
+				t.rules = append(t.rules, bound{r, always})
+			}
+		}
+	}
+	protect(RuleDataFolder, c.DataDir, "The path is in actionplane's own data folder, which no tool may touch.", true)
+	protect(RuleConfig, c.ConfigPath, "The path is actionplane's config, which only its operator may change.", false)
+}
+
+func (c *compiler) addRule(source config.Rule) {
+	r := &rule{Rule: source}
+	name := fmt.Sprintf("rule %q", r.ID)
+	tools := c.matching(r.Match)
+	if r.Decision != action.Allow && r.Decision != action.Ask && r.Decision != action.Deny {
+		r.fault = errors.New("its decision is not allow, ask or deny")
+	} else if len(r.Paths) > 0 {
+		r.globs, r.fault = paths.Compile(r.Paths, c.Dir, c.home)
+	}
+	if r.fault != nil {
+		c.fail(r.Pos, "%s: %v", name, r.fault)
+	}
+	pending := slices.ContainsFunc(r.Match, c.mayMatchPending)
+	if r.When.Text != "" {
+		r.When.Pos = cmp.Or(r.When.Pos, r.Pos)
+		r.when = c.compile(name, r.When, expr.Condition, tools, pending)
+		r.fault = cmp.Or(r.fault, r.when.fault)
+	}
+	if len(tools) == 0 && !pending {
+		c.warn(r.Pos, "%s matches no tool%s", name, c.toolHint(r.Match...))
+	}
+	for _, t := range tools {
+		b := bound{r, always}
+		if r.when != nil && r.fault == nil {
+			b.fixed = r.when.settle(t)
+			t.readsActor = t.readsActor || b.fixed == unsettled && r.when.program.Reads("actor")
+		}
+		t.finder.AbsoluteOnly = t.finder.AbsoluteOnly && r.globs == nil
+		t.rules = append(t.rules, b)
+	}
+}
+
+// matching lists the tools that fit any of the patterns, by id.
+func (c *compiler) matching(patterns []string) (tools []*Rules) {
+	if len(patterns) == 1 && !strings.Contains(patterns[0], "*") {
+		if t := c.policy.tools[patterns[0]]; t != nil {
+			tools = append(tools, t)
+		}
+		return tools
+	}
+	for _, t := range c.tools {
+		if slices.ContainsFunc(patterns, func(pattern string) bool { return config.Matches(pattern, t.tool.ID) }) {
+			tools = append(tools, t)
+		}
+	}
+	return tools
+}
+
+// mayMatchPending reports whether a tool that is not known yet could fit.
+func (c *compiler) mayMatchPending(pattern string) bool {
+	head, _, wild := strings.Cut(pattern, "*")
+	return slices.ContainsFunc(c.Pending, func(provider string) bool {
+		return strings.HasPrefix(head, provider+".") || wild && strings.HasPrefix(provider, head)
+	})
+}

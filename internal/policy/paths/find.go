@@ -1,0 +1,144 @@
+// Package paths finds the file paths in the arguments of an arbitrary tool,
+// and matches them against globs in every spelling that a provider may give
+// them. Its only I/O is reading symbolic links.
+package paths
+
+import (
+	"path/filepath"
+	"strings"
+)
+
+// maxLength is the longest string taken for a path when its key says nothing.
+const maxLength = 4096
+
+// confidence is how sure we are that a string is a path.
+type confidence int
+
+const (
+	prose   confidence = iota // never looked at
+	maybe                     // can match a deny or ask rule
+	likely                    // and must match an allow rule
+	certain                   // and is enough for one
+)
+
+// Finder reads the arguments of one tool.
+type Finder struct {
+	// Home is the folder that ~ stands for; it may be empty.
+	Home string
+	// Roots are the folders against which a relative path may be resolved.
+	Roots []string
+	// AbsoluteOnly skips relative paths when there are no Roots. No absolute
+	// glob can match one.
+	AbsoluteOnly bool
+}
+
+// Found is the paths of one call.
+type Found struct {
+	// Err is set if a path could not be followed to its end.
+	Err error
+
+	spellings []string // folded; for Any
+	targets   []string // resolved, of the likely and certain paths; for All
+	certain   bool     // some path is certain
+	adrift    bool     // some likely or certain path has no known target
+}
+
+// search is one run of a Finder.
+type search struct {
+	*Finder
+	Found
+	links links
+}
+
+// Find looks through a rawjson tree.
+func (f *Finder) Find(args map[string]any) Found {
+	s := search{Finder: f}
+	s.walk("", args)
+	return s.Found
+}
+
+// walk visits every string. The items of a list share its key.
+func (s *search) walk(key string, value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		for name, item := range value {
+			if strings.ContainsAny(name, `./\`) { // as in {"files": {".env": "..."}}
+				s.consider("", name)
+			}
+			s.walk(name, item)
+		}
+	case []any:
+		for _, item := range value {
+			s.walk(key, item)
+		}
+	case string:
+		s.consider(key, value)
+	}
+}
+
+func (s *search) consider(key, text string) {
+	if s.AbsoluteOnly && len(s.Roots) == 0 && !anchored(strings.TrimSpace(text)) {
+		return
+	}
+	level := keyConfidence(key)
+	// Under a path's key no length or line break excuses a string: a provider
+	// that cleans "a\n/../.env" opens .env.
+	if level == prose || level == maybe && (text == "" || len(text) > maxLength || strings.Contains(strings.TrimSpace(text), "\n")) {
+		return
+	}
+	s.add(text, max(level, textConfidence(strings.TrimSpace(text))))
+}
+
+// anchored reports whether text may name a file without the help of a root.
+func anchored(text string) bool {
+	return text != "" && (strings.IndexByte(`/\~$`, text[0]) >= 0 || isFileURI(text) || filepath.IsAbs(text))
+}
+
+func isFileURI(text string) bool { return len(text) >= 5 && strings.EqualFold(text[:5], "file:") }
+
+func isURL(text string) bool { return strings.Contains(text, "://") && !isFileURI(text) }
+
+func textConfidence(text string) confidence {
+	text = filepath.ToSlash(text)
+	first, _, nested := strings.Cut(text, "/")
+	switch {
+	case isFileURI(text), filepath.IsAbs(text), first == "~", first == "..", nested && (first == "" || first == "."):
+		return certain
+	case nested && !isURL(text), strings.Contains(text, "/../"):
+		return likely
+	}
+	return maybe
+}
+
+func keyConfidence(key string) confidence {
+	switch word := lastWord(key); word {
+	case "path", "paths", "filepath", "filepaths", "pathname", "file", "files", "filename", "filenames",
+		"dir", "dirs", "dirname", "directory", "directories", "folder", "folders", "cwd", "workdir", "root",
+		"source", "sources", "src", "destination", "dest", "dst":
+		return certain
+	case "target", "targets", "output", "out", "from", "to", "uri", "location":
+		return likely
+	case "content", "contents", "text", "body", "message", "query", "pattern", "patterns", "regex",
+		"description", "title", "comment", "subject", "summary", "prompt", "reason", "string", "str":
+		if !strings.Contains(strings.ToLower(key), "path") { // path_pattern, pathString
+			return prose
+		}
+	case "name", "names":
+		if len(key) > len(word) && keyConfidence(key[:len(key)-len(word)]) == certain { // file_name
+			return certain
+		}
+	}
+	return maybe
+}
+
+// lastWord is the end of a snake_case, kebab-case or camelCase name, in lower case.
+func lastWord(key string) string {
+	key = strings.TrimRight(key, "_-0123456789")
+	for i := len(key) - 1; i > 0; i-- {
+		before, here := key[i-1], key[i]
+		if before == '_' || before == '-' || 'a' <= before && before <= 'z' && 'A' <= here && here <= 'Z' {
+			return strings.ToLower(key[i:])
+		}
+	}
+	return strings.ToLower(key)
+}

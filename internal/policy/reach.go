@@ -1,0 +1,123 @@
+package policy
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+	"sync"
+
+	"actionplane/internal/action"
+	"actionplane/internal/policy/expr"
+)
+
+// Reach is what an actor could ever get from a tool.
+type Reach struct {
+	// Visible is false only if every call would be denied, whatever its
+	// arguments, task and time.
+	Visible bool
+	// MayAsk is true if some call could wait for a person.
+	MayAsk bool
+}
+
+// Reach evaluates the rules with only the tool and the actor known.
+func (r *Rules) Reach(actor action.Actor) Reach {
+	if !r.readsActor {
+		return r.reach
+	}
+	identity := appendIdentity(make([]byte, 0, 256), &actor)
+	reach, ok := r.policy.reaches.get(identity, r.index)
+	if !ok {
+		reach = r.reachIn(&scope{rules: r, facts: &Facts{Actor: actor}, stage: actorKnown})
+		r.policy.reaches.put(identity, r.index, reach)
+	}
+	return reach
+}
+
+func (r *Rules) reachIn(s *scope) Reach {
+	var mayAllow, surelyAllow []*rule
+	var mayAsk bool
+	for _, b := range r.rules {
+		if b.fault != nil {
+			return Reach{}
+		}
+		holds, err := b.fixed == always, error(nil)
+		if b.fixed == unsettled {
+			holds, err = b.when.program.Bool(s)
+		}
+		if !holds && err == nil {
+			continue
+		}
+		// A real call may stop early where this evaluation ran out of cost.
+		sure := b.globs == nil && !errors.Is(err, expr.ErrUnknown) && !errors.Is(err, expr.ErrCost)
+		switch {
+		case sure && (err != nil || b.Decision == action.Deny):
+			return Reach{}
+		case b.Decision == action.Ask:
+			mayAsk = true
+		case b.Decision == action.Allow:
+			mayAllow = append(mayAllow, b.rule)
+			if sure {
+				surelyAllow = append(surelyAllow, b.rule)
+			}
+		}
+	}
+	visible := mayAsk || len(mayAllow) > 0
+	for _, floor := range r.policy.floors {
+		waives := func(a *rule) bool { return slices.Contains(a.Waive, floor) }
+		keeps := func(a *rule) bool { return !waives(a) }
+		if r.mayApply(floor) && slices.ContainsFunc(mayAllow, keeps) && !slices.ContainsFunc(surelyAllow, waives) {
+			mayAsk = true
+		}
+	}
+	return Reach{Visible: visible, MayAsk: mayAsk}
+}
+
+// appendIdentity writes all that conditions can see of an actor. Each part has
+// its length, so no two actors read the same.
+func appendIdentity(dst []byte, a *action.Actor) []byte {
+	for _, parts := range [][]string{{a.Name, a.User, a.Agent, a.Version, a.Tenant}, a.Roles} {
+		for _, part := range parts {
+			dst = append(binary.AppendUvarint(dst, uint64(len(part))), part...)
+		}
+	}
+	return dst
+}
+
+// maxCachedActors bounds the cache, which takes three bytes a tool for each.
+const maxCachedActors = 1024
+
+// reachCache remembers the reach of each actor over each tool.
+type reachCache struct {
+	tools  int
+	mu     sync.RWMutex
+	actors map[string][]cachedReach
+}
+
+type cachedReach struct {
+	Reach
+	known bool
+}
+
+func (c *reachCache) get(identity []byte, tool int) (Reach, bool) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if row := c.actors[string(identity)]; row != nil {
+		return row[tool].Reach, row[tool].known
+	}
+	return Reach{}, false
+}
+
+func (c *reachCache) put(identity []byte, tool int, reach Reach) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	row := c.actors[string(identity)]
+	if row == nil {
+		// A miss costs microseconds, so starting afresh is eviction enough.
+		if c.actors == nil || len(c.actors) == maxCachedActors {
+			c.actors = map[string][]cachedReach{}
+		}
+		row = make([]cachedReach, c.tools)
+		c.actors[string(identity)] = row
+	}
+	row[tool] = cachedReach{reach, true}
+}
