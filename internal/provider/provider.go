@@ -69,3 +69,7 @@ type Answer struct {
 
 // ErrNotSent marks a failure that came before the provider could act.
 var ErrNotSent = errors.New("not sent")
+
+// ErrSlow marks a report to Watcher.Failed that is no verdict yet: the provider
+// has not answered so far, and is still being waited for.
+var ErrSlow = errors.New("still starting, or not answering")

@@ -1,0 +1,142 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/provider"
+	"actionplane/internal/rawjson"
+	"actionplane/internal/wire"
+)
+
+func (s *server) Call(ctx context.Context, call provider.Call) (provider.Answer, error) {
+	var answer provider.Answer
+	err := s.link(call.Tenant).use(ctx, func(c *conn) (err error) {
+		answer, err = c.call(ctx, call)
+		return err
+	})
+	switch {
+	case err == nil:
+		return answer, nil
+	case errors.Is(err, provider.ErrNotSent):
+		err = fmt.Errorf("not sent: %w", err)
+	case s.ctx.Err() != nil:
+		err = fmt.Errorf("%w, with the call unanswered", errClosed)
+	}
+	return provider.Answer{}, s.redact(err)
+}
+
+func (c *conn) call(ctx context.Context, call provider.Call) (provider.Answer, error) {
+	if err := c.admit(ctx, call); err != nil {
+		return provider.Answer{}, err
+	}
+	id := c.nextID()
+	var meta rawjson.Object
+	if call.Progress != nil {
+		meta = rawjson.Object{{Name: wire.MetaProgressToken, Value: id}}
+		defer c.followProgress(id, call.Progress)()
+	}
+	params := append(make(rawjson.Object, 0, 3), rawjson.Member{Name: "name", Value: rawjson.String(call.Tool)})
+	if len(call.Arguments) > 0 {
+		params = params.With("arguments", call.Arguments)
+	}
+	request := c.compose(id, "tools/call", params, meta)
+	request.limit, request.repeated = c.server.MaxResult, c.tools.Load().repeated[call.Tool]
+
+	result, err := c.transport.send(ctx, request)
+	if err == nil {
+		return answerOf(result), nil
+	}
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		if refused.unauthorized() {
+			c.rounds.ask() // If it is the credentials, the watcher should hear of it.
+		}
+		return provider.Answer{Error: refused.object}, nil
+	}
+	c.cancelIfAbandoned(ctx, request, err)
+	return provider.Answer{}, err
+}
+
+// admit does all that must come just before sending.
+func (c *conn) admit(ctx context.Context, call provider.Call) error {
+	err := c.settle(ctx)
+	if err == nil && call.Check != nil {
+		err = c.server.reporter.check(c, call.Check)
+	}
+	switch {
+	case ctx.Err() == nil && c.ctx.Err() != nil:
+		return c.gone()
+	case err != nil:
+		return unsent{error: err}
+	case ctx.Err() != nil:
+		return unsent{error: ctx.Err()}
+	}
+	return nil
+}
+
+// answerOf keeps a result that is not the tool's last word from passing for a
+// success.
+func answerOf(result jsontext.Value) provider.Answer {
+	// Nearly every result is seen to be complete without parsing it again.
+	if bytes.Count(result, []byte(`"resultType"`)) == bytes.Count(result, []byte(`"resultType":"complete"`)) &&
+		!bytes.Contains(result, []byte(`\u00`)) {
+		return provider.Answer{Result: result}
+	}
+	object, err := rawjson.SplitEnvelope(result)
+	if err != nil {
+		object, _ = rawjson.Split(result) // What fails this too, the chain refuses.
+	}
+	kind := object.Get("resultType")
+	var message string
+	switch text := rawjson.Text(kind); {
+	case kind == nil, kind.Kind() == 'n', text == "complete":
+		return provider.Answer{Result: result}
+	case text == "input_required":
+		message = "the tool did not finish: it asked for more input, which the plane does not relay"
+	case text == "task":
+		message = "the tool did not finish: it started a task, which the plane does not follow and which may still take effect"
+	default:
+		message = fmt.Sprintf("the tool did not finish: its result is of the unknown type %.40s", kind)
+	}
+	return provider.Answer{Error: wire.ErrorObject(wire.CodeInternal, message, nil)}
+}
+
+// progressRelay passes on the progress of one call, and none after its end.
+type progressRelay struct {
+	mu   sync.Mutex
+	hear func(provider.Progress)
+}
+
+func (c *conn) followProgress(token jsontext.Value, hear func(provider.Progress)) (stop func()) {
+	relay := &progressRelay{hear: hear}
+	c.progress.Store(string(token), relay)
+	return func() {
+		c.progress.Delete(string(token))
+		relay.mu.Lock()
+		defer relay.mu.Unlock()
+		relay.hear = nil
+	}
+}
+
+func (c *conn) relayProgress(raw jsontext.Value) {
+	params, _ := rawjson.Split(raw)
+	found, ok := c.progress.Load(string(params.Get(wire.MetaProgressToken)))
+	progress := provider.Progress{Done: params.Get("progress"), Message: params.Text("message")}
+	if !ok || progress.Done.Kind() != '0' {
+		return
+	}
+	if total := params.Get("total"); total.Kind() == '0' {
+		progress.Total = total
+	}
+	relay := found.(*progressRelay)
+	relay.mu.Lock()
+	defer relay.mu.Unlock()
+	if relay.hear != nil {
+		relay.hear(progress)
+	}
+}

@@ -1,0 +1,173 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"actionplane/internal/process"
+)
+
+// link is one tenant's way to the server, across connections.
+type link struct {
+	server *server
+	tenant string
+	// starts bounds how often callers start a process. They are not held to the
+	// back-off, which would fail them although the server is back.
+	starts *rate.Limiter
+
+	mu     sync.Mutex
+	latest *attempt
+}
+
+// attempt is one try at connecting, shared by all who wait for it.
+type attempt struct {
+	outcome
+	conn *conn
+}
+
+func newLink(s *server, tenant string) *link {
+	return &link{server: s, tenant: tenant, starts: rate.NewLimiter(1, 3)}
+}
+
+// use runs work on a ready connection. It runs it once more, on a new one, only
+// with proof that the first had ended before the server could act.
+func (l *link) use(ctx context.Context, work func(*conn) error) error {
+	err := l.useOnce(ctx, work)
+	if isGone(err) {
+		err = l.useOnce(ctx, work)
+	}
+	return err
+}
+
+func (l *link) useOnce(ctx context.Context, work func(*conn) error) error {
+	c, err := l.connect(ctx, true)
+	if err != nil {
+		return unsent{error: err}
+	}
+	if !c.enter() {
+		return c.gone()
+	}
+	defer c.leave()
+	return work(c)
+}
+
+// connect returns the link's connection, making one if need be.
+func (l *link) connect(ctx context.Context, forCaller bool) (*conn, error) {
+	// An attempt that began before the caller came may have missed the server's
+	// return, so its failure is not the last word.
+	for final := !forCaller; ; final = true {
+		a, began := l.attempt(forCaller)
+		if !a.wait(ctx) {
+			return nil, fmt.Errorf("the server was still starting, or not answering: %w", ctx.Err())
+		}
+		if a.err == nil || began || final {
+			return a.conn, a.err
+		}
+	}
+}
+
+// attempt returns the latest attempt if it is under way, is alive, or failed and
+// may not be repeated yet. Otherwise it begins one.
+func (l *link) attempt(forCaller bool) (a *attempt, began bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var delay time.Duration
+	if last := l.latest; last != nil {
+		if !last.finished() || last.conn.ctx.Err() == nil {
+			return last, false
+		}
+		if forCaller && l.server.URL == "" && !errors.Is(last.err, process.ErrNotFound) {
+			if last.err != nil && l.starts.Tokens() < 1 {
+				return last, false
+			}
+			delay = l.starts.Reserve().Delay()
+		}
+	}
+	a = &attempt{newOutcome(), newConn(l.server, l.tenant)}
+	l.latest = a
+	if !l.server.spawn(func() { a.conn.run(delay, a.finish) }) {
+		a.finish(errClosed)
+	}
+	return a, true
+}
+
+// keepUp stays connected until the server is closed.
+func (l *link) keepUp() {
+	ctx := l.server.ctx
+	pause := backoff{first: l.server.timing.backoff}
+	for {
+		var lasted time.Duration
+		if c, err := l.connect(ctx, false); err == nil {
+			since := time.Now()
+			<-c.ctx.Done()
+			lasted = time.Since(since)
+		}
+		if !sleep(ctx, pause.next(lasted)) {
+			return
+		}
+	}
+}
+
+// outcome is the result of work that many may wait for.
+type outcome struct {
+	done chan struct{}
+	err  error
+}
+
+func newOutcome() outcome { return outcome{done: make(chan struct{})} }
+
+func (o *outcome) finish(err error) {
+	o.err = err
+	close(o.done)
+}
+
+func (o *outcome) finished() bool {
+	select {
+	case <-o.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// wait reports whether the work finished before ctx ended.
+func (o *outcome) wait(ctx context.Context) bool {
+	if o.finished() {
+		return true
+	}
+	select {
+	case <-o.done:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+const maxBackoff = 30 * time.Second
+
+// backoff doubles the pause after each failure.
+type backoff struct{ first, last time.Duration }
+
+// next returns the pause after something that worked for as long as lasted.
+func (b *backoff) next(lasted time.Duration) time.Duration {
+	if lasted > maxBackoff {
+		b.last = 0
+	}
+	b.last = min(max(b.first, 2*b.last), maxBackoff)
+	return b.last - rand.N(b.last/4)
+}
+
+// sleep reports whether ctx outlasted the pause.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

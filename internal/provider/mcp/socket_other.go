@@ -1,0 +1,8 @@
+//go:build !unix
+
+package mcp
+
+import "net"
+
+// hungUp leaves it to net/http to notice that a server has closed an idle socket.
+func hungUp(net.Conn) bool { return false }
