@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +13,8 @@ import (
 
 	"actionplane/internal/action"
 	"actionplane/internal/config"
+	"actionplane/internal/rawjson"
+	"actionplane/internal/schema"
 )
 
 type tableCase struct {
@@ -59,5 +62,37 @@ func TestPublishedSchemaIsCurrent(t *testing.T) {
 	}
 	if published, _ := os.ReadFile(path); !bytes.Equal(published, config.JSONSchema()) {
 		t.Error("docs/actionplane.schema.json is stale; run: go test ./internal/config -update")
+	}
+}
+
+func TestEditorsAgreeWithParse(t *testing.T) {
+	editor, err := schema.Compile(config.JSONSchema())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for text, want := range map[string]string{
+		strings.Replace(sample(t), "010", "10", 1): "<nil>",
+		top("providers:\npolicy:\n  rules:"):       "<nil>",
+		"limits: {rate: 0}":                        "limits.rate: must be at least 1; version: is required",
+		rule("wen: args.force"):                    "policy.rules[0].wen: is not a known field",
+		rule("decision: ALLOW"):                    `policy.rules[0].decision: must be "allow", "ask" or "deny"`,
+		rule("paths: []"):                          "policy.rules[0].paths: must have at least 1 item, got 0",
+	} {
+		var raw jsontext.Value
+		equal(t, "error", config.Decode("a.yaml", []byte(text), &raw), nil)
+		document, _ := rawjson.ParseObject(raw)
+		equal(t, text, fmt.Sprint(editor.Validate(document)), want)
+	}
+}
+
+func TestDocumentedExampleLoads(t *testing.T) {
+	page, err := os.ReadFile("../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, example, _ := strings.Cut(string(page), "```yaml\n")
+	example, _, _ = strings.Cut(example, "```")
+	if c := parse(t, example); len(c.Policy.Rules) == 0 {
+		t.Error("the example has no rules")
 	}
 }

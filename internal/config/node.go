@@ -99,8 +99,6 @@ func (b *builder) build(from ast.Node) *node {
 		return value
 	case *ast.AliasNode:
 		return b.alias(from.Value.GetToken().Value, n.line)
-	case *ast.MappingKeyNode:
-		return b.build(from.Value)
 	case *ast.MappingNode:
 		n.kind = mapping
 		b.entries(n, from.Values)

@@ -144,6 +144,11 @@ func misread(t *token.Token, anchors map[string]bool) string {
 	case (isPlain(t) || t.Type == token.DoubleQuoteType) && strings.Contains(strings.TrimSpace(t.Origin), "\t"):
 		// The lexer would drop the tab, or the text after it.
 		return `there is a tab inside this value; use a space, or \t inside double quotes`
+	case isPlain(t) && strings.Contains(strings.ReplaceAll(t.Value, "\n", " "), ": "):
+		// Inside braces the lexer would take the next key for part of this value.
+		return "this value runs into another key; add the missing comma, or put the text with the colon in quotes"
+	case t.Type == token.MappingKeyType:
+		return "YAML reads ? and a space as the start of a key; put the text in quotes"
 	}
 	return ""
 }
@@ -213,6 +218,8 @@ func (d *decoder) syntaxError(err error, lines []string) {
 		message = "this line has " + lookalike(text[odd:])
 	case strings.HasPrefix(strings.TrimLeft(text, " "), "\t"):
 		message = "this line is indented with a tab; YAML needs spaces"
+	case strings.HasPrefix(strings.TrimSpace(text), "//"):
+		message = "comments start with #, not //"
 	case matches(`^[^"']*[\[{].*\$\{`, text):
 		message += "; inside [] or {}, put quotes around a value that holds ${...}"
 	case matches(`\b(when|idempotency_key|reason):`, text):
