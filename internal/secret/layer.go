@@ -2,7 +2,6 @@ package secret
 
 import (
 	"bytes"
-	"encoding/hex"
 	"slices"
 	"sync"
 	"unicode/utf16"
@@ -48,22 +47,19 @@ func (m *matcher) find(text []byte, layers []layer, depth int) []span {
 // findUnder is find in text less the first of layers, with spans in text. It
 // reports false, and searches nothing, if text has no such escape.
 func (m *matcher) findUnder(text []byte, layers []layer, depth int) ([]span, bool) {
-	buffer := buffers.Get().(*[]byte)
-	defer buffers.Put(buffer)
-	plain, changed := layers[0].remove((*buffer)[:0], text)
-	if !changed {
+	first := layers[0](text, 0)
+	if first.end == 0 {
 		return nil, false
 	}
-	*buffer = plain
-	return layers[0].locate(m.find(plain, layers, depth), text), true
+	buffer := buffers.Get().(*[]byte)
+	*buffer = layers[0].remove((*buffer)[:0], text, first)
+	spans := m.find(*buffer, layers, depth)
+	buffers.Put(buffer)
+	return layers[0].locate(spans, text), true
 }
 
-// remove appends text without its escapes to dst, if it has any.
-func (next layer) remove(dst, text []byte) ([]byte, bool) {
-	e := next(text, 0)
-	if e.end == 0 {
-		return dst, false
-	}
+// remove appends text to dst without its escapes, of which e is the first.
+func (next layer) remove(dst, text []byte, e escape) []byte {
 	dst = slices.Grow(dst, len(text))
 	done := 0
 	for ; e.end != 0; e = next(text, done) {
@@ -75,7 +71,7 @@ func (next layer) remove(dst, text []byte) ([]byte, bool) {
 		}
 		done = e.end
 	}
-	return append(dst, text[done:]...), true
+	return append(dst, text[done:]...)
 }
 
 // locate moves disjoint spans from the output of remove back onto its input.
@@ -132,18 +128,29 @@ func codeUnit(text []byte) (rune, bool) {
 	if len(text) < 6 || text[0] != '\\' || text[1] != 'u' {
 		return 0, false
 	}
-	var unit [2]byte
-	if _, err := hex.Decode(unit[:], text[2:6]); err != nil {
-		return 0, false
+	return hexValue(text[2:6])
+}
+
+// hexValue reads hex digits.
+func hexValue(digits []byte) (rune, bool) {
+	var value rune
+	for _, c := range digits {
+		switch lower := c | 0x20; {
+		case '0' <= c && c <= '9':
+			value = value<<4 | rune(c-'0')
+		case 'a' <= lower && lower <= 'f':
+			value = value<<4 | rune(lower-'a'+10)
+		default:
+			return 0, false
+		}
 	}
-	return rune(unit[0])<<8 | rune(unit[1]), true
+	return value, true
 }
 
 func percentEscape(text []byte, from int) escape {
 	for at := index(text, from, '%'); at+2 < len(text); at = index(text, at+1, '%') {
-		var char [1]byte
-		if _, err := hex.Decode(char[:], text[at+1:at+3]); err == nil {
-			return escape{at, at + 3, rune(char[0]), 1}
+		if char, ok := hexValue(text[at+1 : at+3]); ok {
+			return escape{at, at + 3, char, 1}
 		}
 	}
 	return escape{}
@@ -154,7 +161,7 @@ const wrapWidth = 60
 
 // base64Break finds a line end that follows a full line of base64.
 func base64Break(text []byte, from int) escape {
-	for at := index(text, from, '\n'); at < len(text); at = index(text, at+1, '\n') {
+	for at := index(text, min(from+wrapWidth, len(text)), '\n'); at < len(text); at = index(text, at+1, '\n') {
 		line := bytes.TrimSuffix(text[:at], []byte("\r"))
 		run := 0
 		for run < min(wrapWidth, len(line)) && isBase64(line[len(line)-1-run]) {

@@ -162,8 +162,5 @@ func (r *renamer) suffix(raw, before, after []byte) string {
 
 // unescape returns what the inside of a JSON string means.
 func unescape(text []byte) string {
-	if plain, changed := layer(jsonEscape).remove(nil, text); changed {
-		return string(plain)
-	}
-	return string(text)
+	return string(layer(jsonEscape).remove(nil, text, jsonEscape(text, 0)))
 }

@@ -133,6 +133,9 @@ func appendSpan(spans []span, s span) []span {
 // disjoint sorts spans and removes their overlap. Together they cover the same
 // bytes as before, so no piece of any secret is left between two masks.
 func disjoint(spans []span) []span {
+	if len(spans) < 2 {
+		return spans
+	}
 	slices.SortFunc(spans, func(a, b span) int {
 		if a.start != b.start {
 			return a.start - b.start
