@@ -185,7 +185,7 @@ func requirement(k jsonschema.ErrorKind) string {
 	case *kind.UniqueItems:
 		return fmt.Sprintf("must not repeat an item, but items %d and %d are equal", k.Duplicates[0], k.Duplicates[1])
 	case *kind.Pattern:
-		return "must match the pattern " + quote(k.Want)
+		return "must match the pattern " + slashed(k.Want)
 	case *kind.Format: // only a schema itself is checked for formats
 		return "must be a valid " + k.Want
 	case *kind.Not:

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/dlclark/regexp2"
@@ -36,5 +37,11 @@ func (p pattern) MatchString(text string) bool {
 type slowPattern string
 
 func (p slowPattern) Error() string {
-	return fmt.Sprintf("arguments: a value took too long to check against the pattern %s; send a shorter one", quote(string(p)))
+	return fmt.Sprintf("arguments: a value took too long to check against the pattern %s; send a shorter one", slashed(string(p)))
+}
+
+// slashed writes a pattern as JavaScript would, on one line and with its
+// backslashes as they are.
+func slashed(source string) string {
+	return "/" + strings.NewReplacer("\n", `\n`, "\r", `\r`).Replace(clip(source, maxPattern)) + "/"
 }

@@ -14,7 +14,8 @@ const (
 	maxFaults  = 5
 	maxChoices = 3   // alternatives spelled out for one value
 	maxListed  = 12  // allowed values
-	maxQuoted  = 60  // bytes of one name, value or pattern
+	maxQuoted  = 60  // bytes of one name or allowed value
+	maxPattern = 200 // bytes
 	maxPath    = 120 // bytes
 	maxFault   = 400 // bytes
 )
