@@ -192,6 +192,7 @@ func serve(t testing.TB, address string, handler http.Handler) (*http.Server, st
 func serveTLS(t testing.TB, handler http.Handler) (url string, trust func(*server)) {
 	web := httptest.NewUnstartedServer(handler)
 	web.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	web.EnableHTTP2 = true
 	web.StartTLS()
 	t.Cleanup(web.Close)
 	return web.URL, func(s *server) {

@@ -294,7 +294,7 @@ func TestStreamedAnswersReuseTheirSocket(t *testing.T) {
 
 func TestTLS(t *testing.T) {
 	url, trust := serveTLS(t, &raw{on: map[string]step{"tools/call": func(w http.ResponseWriter, r *http.Request, m wire.Message) {
-		if user, password, _ := r.BasicAuth(); member(m.Params, "name") == "drop" || user+password != "mepw" {
+		if user, password, _ := r.BasicAuth(); member(m.Params, "name") == "drop" || user+password != "mepw" || r.ProtoMajor != 1 {
 			abort(w, r, m)
 		}
 		result(okResult)(w, r, m)
