@@ -45,6 +45,7 @@ func TestConditionsThatHold(t *testing.T) {
 		`type(args.n) == decimal && type(args.half) == decimal && type(args.s) == string && type(args.s) != decimal`,
 		`args.list.sort() == [0.1, 2, 3]`, `args.deep.items.sortBy(i, i.price)[0].price == 0.01`, `[0.5, 0.50, 1].distinct().size() == 2`,
 		// Extensions, null and absence.
+		`args.list.hasAny([0.1]) && args.list.hasAll([2, 3.0]) && !args.texts.hasAny([50])`,
 		`args.words.join("-").upperAscii() == "A-B"`, `"a,b".split(",") == args.words`, `args.words + ["c"] == ["a", "b", "c"]`,
 		`args.s.matches("^[0-9]+$")`, `args.nothing == null && args.n != null && args.nothing != 50`,
 		`!has(args.absent) && args.?absent.orValue(0.5) == 0.5`, `args.?half.orValue(0) == 0.5`, `args.absent > 1 || true`,
@@ -120,6 +121,7 @@ func TestDecimalsAgreeWithRationals(t *testing.T) {
 	number := rapid.OneOf(
 		rapid.StringMatching(`-?(0|[1-9][0-9]{0,24})(\.[0-9]{1,25})?([eE][+-]?[0-9]{1,2})?`),
 		rapid.StringMatching(`-?[0-3](\.[05]0?)?`),
+		rapid.StringMatching(`-?(0|21474836[45][0-9]|[1-9][0-9]{0,9})\.[0-9]{1,10}`),
 		rapid.StringMatching(`-?922337203685477580[6-9](\.0)?`),
 	)
 	rapid.Check(t, func(t *rapid.T) {

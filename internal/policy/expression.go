@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"actionplane/internal/config"
 	"actionplane/internal/policy/expr"
@@ -69,7 +71,8 @@ func (c *compiler) fit(x *expression, tools []*Rules, pending bool) (doubts []st
 	var (
 		fields              []evidence
 		mismatch, unguarded misfits
-		suited              = pending
+		suited              = pending // some tool has every field, with the right type
+		described           bool      // some schema lists fields at all
 	)
 	for _, t := range tools {
 		fit := x.program.Fit("args", c.shape(t), &scope{rules: t, stage: toolKnown})
@@ -80,6 +83,7 @@ func (c *compiler) fit(x *expression, tools []*Rules, pending bool) (doubts []st
 		for i, field := range fit.Fields {
 			fields[i].add(field)
 			complete = complete && field.Status >= expr.Possible
+			described = described || field.Status == expr.Declared || field.Status == expr.Undeclared
 		}
 		if x.settle(t) != unsettled {
 			continue // args is never read for this tool
@@ -100,7 +104,7 @@ func (c *compiler) fit(x *expression, tools []*Rules, pending bool) (doubts []st
 		if f.best == expr.Declared || f.siblings == nil {
 			continue
 		}
-		message := fmt.Sprintf("%s %s%s", subject, f.path, expr.Hint(f.name, sorted(f.siblings)))
+		message := fmt.Sprintf("%s %s%s", subject, f.path, f.hint())
 		if f.best < expr.Possible && !pending {
 			return nil, errors.New(message)
 		}
@@ -112,7 +116,7 @@ func (c *compiler) fit(x *expression, tools []*Rules, pending bool) (doubts []st
 	if mismatch.count > 0 {
 		doubts = append(doubts, fmt.Sprintf("calls of %s will be denied: %s", mismatch, mismatch.detail))
 	}
-	if unguarded.count > 0 && len(tools) > 1 {
+	if unguarded.count > 0 && described {
 		doubts = append(doubts, fmt.Sprintf("calls of %s will be denied for lack of %s; test it with has(), or narrow the match",
 			unguarded, unguarded.detail))
 	}
@@ -132,12 +136,24 @@ func (c *compiler) shape(t *Rules) *expr.Shape {
 type evidence struct {
 	path, name string
 	best       expr.Status
-	siblings   []string // from the schemas that rule the field out
+	siblings   map[string]int // counted in the schemas that rule the field out
 }
 
 func (e *evidence) add(field expr.Field) {
 	e.path, e.name, e.best = field.Path, field.Name, max(e.best, field.Status)
-	e.siblings = append(e.siblings, field.Siblings...)
+	for _, name := range field.Siblings {
+		if e.siblings == nil {
+			e.siblings = map[string]int{}
+		}
+		e.siblings[name]++
+	}
+}
+
+// hint suggests the nearest name, and of equally near ones the commonest.
+func (e *evidence) hint() string {
+	return expr.Hint(e.name, slices.SortedFunc(maps.Keys(e.siblings), func(a, b string) int {
+		return cmp.Or(e.siblings[b]-e.siblings[a], cmp.Compare(a, b))
+	}))
 }
 
 // misfits counts the tools that an expression does not suit, and describes the first.

@@ -34,7 +34,7 @@ func (c *compiler) lint() {
 		}
 	}
 
-	if slices.Contains(c.policy.floors, action.FloorExfiltration) && !c.policy.sensitive {
+	if slices.Contains(c.policy.floors, action.FloorExfiltration) && !c.policy.sensitive && len(c.Pending) == 0 {
 		c.warn(config.Pos{File: c.ConfigPath}, "no tool returns sensitive content, so the exfiltration floor never asks; "+
 			"declare `returns: [untrusted, sensitive]` on the tools that read private data")
 	}

@@ -65,6 +65,9 @@ func (s *Shape) kinds() kinds {
 	if s == nil {
 		return anyKind
 	}
+	if s.top && !s.builtin {
+		return kindObject // arguments are, whether or not the schema says so
+	}
 	return s.union(s.schemas, map[string]kinds{})
 }
 

@@ -55,10 +55,17 @@ func number(r *big.Rat) ref.Val {
 
 // fromJSON converts a number that rawjson has accepted.
 func fromJSON(text rawjson.Number) ref.Val {
-	if !strings.ContainsAny(string(text), ".eE") {
-		if n, err := strconv.ParseInt(string(text), 10, 64); err == nil {
+	// Counts and prices fit an int64, which is several times faster to read.
+	whole, fraction, _ := strings.Cut(string(text), ".")
+	if n, err := strconv.ParseInt(whole+fraction, 10, 64); err == nil && len(fraction) <= 18 {
+		if fraction == "" {
 			return types.Int(n)
 		}
+		scale := int64(1)
+		for range len(fraction) {
+			scale *= 10
+		}
+		return number(big.NewRat(n, scale))
 	}
 	r, ok := new(big.Rat).SetString(string(text))
 	if !ok {
@@ -101,12 +108,22 @@ func rat(v ref.Val) *big.Rat {
 }
 
 func compareNumbers(a, b ref.Val) int {
-	x, aWhole := a.(types.Int)
-	y, bWhole := b.(types.Int)
-	if aWhole && bWhole {
-		return cmp.Compare(x, y)
+	aNum, aDenom, aSmall := small(a)
+	bNum, bDenom, bSmall := small(b)
+	if aSmall && bSmall {
+		return cmp.Compare(aNum*bDenom, bNum*aDenom)
 	}
 	return rat(a).Cmp(rat(b))
+}
+
+// small gives a number as a fraction if both parts fit 32 bits, so that their
+// products cannot overflow.
+func small(v ref.Val) (num, denom int64, ok bool) {
+	if d, isDecimal := v.(decimal); isDecimal {
+		return d.Num().Int64(), d.Denom().Int64(), d.Num().BitLen() < 32 && d.Denom().BitLen() < 32
+	}
+	num = int64(v.(types.Int))
+	return num, 1, num == int64(int32(num))
 }
 
 // truncate drops the fraction, rounding toward zero.

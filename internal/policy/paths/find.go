@@ -8,8 +8,10 @@ import (
 	"strings"
 )
 
-// maxLength is the longest string taken for a path when its key says nothing.
-const maxLength = 4096
+const (
+	maxLength = 4096 // of a string taken for a path when its key says nothing
+	maxKey    = 64   // bytes read from the end of a key, which is read for each item of its list
+)
 
 // confidence is how sure we are that a string is a path.
 type confidence int
@@ -80,7 +82,7 @@ func (s *search) consider(key, text string) {
 	if s.AbsoluteOnly && len(s.Roots) == 0 && !anchored(strings.TrimSpace(text)) {
 		return
 	}
-	level := keyConfidence(key)
+	level := keyConfidence(key[max(len(key)-maxKey, 0):])
 	// Under a path's key no length or line break excuses a string: a provider
 	// that cleans "a\n/../.env" opens .env.
 	if level == prose || level == maybe && (text == "" || len(text) > maxLength || strings.Contains(strings.TrimSpace(text), "\n")) {
@@ -110,35 +112,50 @@ func textConfidence(text string) confidence {
 	return maybe
 }
 
+// keyConfidence goes by the last word of a key, so that outputPath is a path
+// and commit_message is prose.
 func keyConfidence(key string) confidence {
-	switch word := lastWord(key); word {
-	case "path", "paths", "filepath", "filepaths", "pathname", "file", "files", "filename", "filenames",
-		"dir", "dirs", "dirname", "directory", "directories", "folder", "folders", "cwd", "workdir", "root",
-		"source", "sources", "src", "destination", "dest", "dst":
+	before, word := lastWord(key)
+	if namesPath(word) {
 		return certain
+	}
+	switch word {
 	case "target", "targets", "output", "out", "from", "to", "uri", "location":
 		return likely
-	case "content", "contents", "text", "body", "message", "query", "pattern", "patterns", "regex",
-		"description", "title", "comment", "subject", "summary", "prompt", "reason", "string", "str":
-		if !strings.Contains(strings.ToLower(key), "path") { // path_pattern, pathString
+	case "content", "contents", "text", "body", "message", "query", "regex",
+		"description", "title", "comment", "subject", "summary", "prompt", "reason":
+		return prose
+	case "pattern", "patterns", "string", "str":
+		if _, word = lastWord(before); !namesPath(word) { // old_string, but not file_pattern
 			return prose
 		}
 	case "name", "names":
-		if len(key) > len(word) && keyConfidence(key[:len(key)-len(word)]) == certain { // file_name
+		if _, word = lastWord(before); namesPath(word) { // file_name
 			return certain
 		}
 	}
 	return maybe
 }
 
-// lastWord is the end of a snake_case, kebab-case or camelCase name, in lower case.
-func lastWord(key string) string {
+func namesPath(word string) bool {
+	switch word {
+	case "path", "paths", "filepath", "filepaths", "pathname", "file", "files", "filename", "filenames",
+		"dir", "dirs", "dirname", "directory", "directories", "folder", "folders", "cwd", "workdir", "root",
+		"source", "sources", "src", "destination", "dest", "dst":
+		return true
+	}
+	return false
+}
+
+// lastWord parts a snake_case, kebab-case or camelCase name. The word is in
+// lower case.
+func lastWord(key string) (before, word string) {
 	key = strings.TrimRight(key, "_-0123456789")
 	for i := len(key) - 1; i > 0; i-- {
-		before, here := key[i-1], key[i]
-		if before == '_' || before == '-' || 'a' <= before && before <= 'z' && 'A' <= here && here <= 'Z' {
-			return strings.ToLower(key[i:])
+		last, here := key[i-1], key[i]
+		if last == '_' || last == '-' || 'a' <= last && last <= 'z' && 'A' <= here && here <= 'Z' {
+			return key[:i], strings.ToLower(key[i:])
 		}
 	}
-	return strings.ToLower(key)
+	return "", strings.ToLower(key)
 }

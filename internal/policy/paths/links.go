@@ -11,11 +11,15 @@ import (
 )
 
 const (
-	maxLinks = 64  // more than any system follows
-	maxName  = 255 // bytes in one part of a path
+	maxLinks = 64   // more than any system follows
+	maxName  = 255  // bytes in one part of a path
+	maxPath  = 1024 // bytes in a whole one, on the strictest system
 )
 
-var errTangled = errors.New("a path runs through too many links or folders to follow")
+var (
+	errTangled = errors.New("a path runs through too many links or folders to follow")
+	errProcess = errors.New("a path runs through a process's working folder in /proc")
+)
 
 // links remembers, for one call, the files that exist: a link's target, or ""
 // for any other file.
@@ -54,6 +58,8 @@ func (l *links) resolve(path string) (names []string, err error) {
 			return nil, errTangled
 		case !exists:
 			absent++
+		case part == "cwd" && bytes.HasPrefix(at, []byte("/proc/")):
+			return nil, errProcess // /proc/self is another folder for the provider
 		case target != "":
 			names = append(names, filepath.Join(string(at), rest))
 			at = at[:parent]
@@ -74,11 +80,12 @@ func (l *links) read(path []byte) (target string, exists bool, err error) {
 	name := string(path)
 	target, err = os.Readlink(name)
 	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ENOTDIR):
-		return "", false, nil
-	case errors.Is(err, syscall.ENAMETOOLONG):
+	case errors.Is(err, syscall.ENAMETOOLONG) && len(name) >= maxPath:
 		// Short links can lead the system deeper than we can name.
 		return "", false, err
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission),
+		errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ENAMETOOLONG):
+		return "", false, nil
 	}
 	if l.known == nil {
 		l.known = map[string]string{}
