@@ -29,7 +29,7 @@ type Result struct {
 	Summary  string         `json:"summary"`
 	Evidence []Evidence     `json:"evidence"`
 	Masked   bool           `json:"masked,omitzero"`
-	// Excerpt is the start of a result that is larger than max_result.
+	// Excerpt is the start of the answer's JSON, where that is larger than max_result.
 	Excerpt string `json:"excerpt,omitzero"`
 }
 
@@ -57,7 +57,7 @@ func NewView(a *Action, replayed bool, maxResult int64) View {
 		SHA256: a.Output.SHA256, Size: a.Output.Size, Href: "/v1/actions/" + a.ID + "/result",
 	}}}
 	if a.Output.Exceeds(maxResult) {
-		view.Result.Data, view.Result.Excerpt = nil, Cut(string(data), int(maxResult))
+		view.Result.Data, view.Result.Excerpt = nil, a.Output.Excerpt(0, int(maxResult))
 	}
 	// The record keeps the tool's own words out, with the payload.
 	if a.Error != nil && a.Error.Code == CodeToolError {
@@ -68,6 +68,13 @@ func NewView(a *Action, replayed bool, maxResult int64) View {
 
 // Exceeds reports whether the answer is past a max_result, of which 0 is none.
 func (o Output) Exceeds(maxResult int64) bool { return maxResult > 0 && int64(o.Size) > maxResult }
+
+// Excerpt returns up to limit bytes of the answer's JSON from offset on, ending
+// on a whole character.
+func (o Output) Excerpt(offset, limit int) string {
+	limit = max(limit, utf8.UTFMax)
+	return Cut(string(o.Data[offset:min(offset+limit+1, len(o.Data))]), limit)
+}
 
 // Read returns the answer as Result.Data describes it, and as plain text.
 func (o Output) Read() (data jsontext.Value, text string) {

@@ -23,9 +23,6 @@ const (
 	KindConfig  Kind = "config"  // a config was loaded
 )
 
-// Kinds lists every kind.
-var Kinds = []Kind{KindAction, KindReplay, KindTask, KindRefusal, KindToken, KindPin, KindConfig}
-
 // Event is one entry of the log. An action's events each hold its whole record,
 // and are the only copy: what the plane shows is what the proofs cover.
 type Event struct {

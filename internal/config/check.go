@@ -35,11 +35,8 @@ func (c *Config) check(d *decoder, n *node) {
 	}
 	providers := n.get("providers")
 	for i, name := range providers.names() {
-		switch {
-		case !providerName().MatchString(name.text):
-			d.fail(name.line, "provider name %q must start with a letter and hold only letters, digits, _ and -", name.text)
-		case strings.EqualFold(name.text, "actionplane"):
-			d.fail(name.line, "provider name %q is kept for the plane's own tools; choose another", name.text)
+		if err := CheckProviderName(name.text); err != nil {
+			d.fail(name.line, "%v", err)
 		}
 		for _, setting := range settings(providers.items[i]) {
 			_, errs := expand(setting.text, c.declaredSecret)

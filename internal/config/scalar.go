@@ -68,7 +68,10 @@ func either(values []string) string {
 func setAmount(to reflect.Value, text string, f field) error {
 	parse := parseCount
 	if to.Type() == durationType {
-		parse = parseDuration
+		parse = func(text string) (int64, error) {
+			duration, err := ParseDuration(text)
+			return int64(duration), err
+		}
 	} else if f.is("size") {
 		parse = parseSize
 	}
@@ -104,8 +107,8 @@ func parseSize(text string) (int64, error) {
 	return int64(size), nil
 }
 
-// parseDuration is time.ParseDuration with a leading count of 24-hour days.
-func parseDuration(text string) (int64, error) {
+// ParseDuration is time.ParseDuration with a leading count of 24-hour days.
+func ParseDuration(text string) (time.Duration, error) {
 	if text != "" && strings.Trim(text, "0123456789.") == "" {
 		return 0, fmt.Errorf("needs a unit: write %[1]ss, %[1]sm, %[1]sh or %[1]sd", text)
 	}
@@ -117,7 +120,7 @@ func parseDuration(text string) (int64, error) {
 	if err != nil {
 		return 0, fmt.Errorf("must be a duration such as 30s, 5m, 1h30m or 7d, not %q", text)
 	}
-	return int64(duration), nil
+	return duration, nil
 }
 
 // checkExpr finds the faults in CEL source that come from how it was typed into

@@ -1,21 +1,26 @@
 package datadir
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
 )
 
-// WriteFile replaces a file whole or not at all, readable by its owner alone.
-// It is on disk when WriteFile returns.
-func WriteFile(path string, data []byte) error {
+// WriteFile is Write for content that is at hand.
+func WriteFile(path string, data []byte) error { return Write(path, bytes.NewReader(data)) }
+
+// Write replaces a file whole or not at all, readable by its owner alone. It is
+// on disk when Write returns.
+func Write(path string, content io.Reader) error {
 	dir := filepath.Dir(path)
 	file, err := os.CreateTemp(dir, ".new-*")
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(data)
+	_, err = io.Copy(file, content)
 	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
 		err = os.Rename(file.Name(), path)
 	}

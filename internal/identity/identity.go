@@ -98,7 +98,7 @@ func (d *Directory) Authenticate(value string) (action.Actor, error) {
 
 // Check says why the credential with which an actor called no longer works.
 func (d *Directory) Check(actor action.Actor) error {
-	if actor.Credential == local {
+	if IsLocal(actor) {
 		return nil
 	}
 	d.mu.RLock()

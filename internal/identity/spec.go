@@ -111,3 +111,6 @@ func (d *Directory) Issue(actor action.Actor) string {
 	d.put(token)
 	return value
 }
+
+// IsLocal reports whether an actor came by Local, not by a stored token.
+func IsLocal(actor action.Actor) bool { return actor.Credential == local }

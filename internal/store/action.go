@@ -22,13 +22,20 @@ type Admission struct {
 	// repeat could join. Without it, only those that a person denied count.
 	Twins bool
 	// Passed are older actions that the caller has seen and found no obstacle.
-	Passed []string
+	Passed []Prior
+}
+
+// Prior is an older action in the way of a new one.
+type Prior struct {
+	ID string
+	// Twin is set if it was found by its fingerprint, not by a key.
+	Twin bool
 }
 
 // Admit records a new action, unless older ones stand in its way: then it
-// writes nothing and returns their ids, holders of keys first. Looking and
+// writes nothing and returns them, holders of keys first. Looking and
 // writing are one transaction, so of any number of equal calls one is admitted.
-func (s *Store) Admit(admission Admission) (priors []string, err error) {
+func (s *Store) Admit(admission Admission) (priors []Prior, err error) {
 	a := admission.Action
 	e, err := s.encode(&audit.Event{
 		Kind: audit.KindAction, Tenant: a.Actor.Tenant, Path: a.Path, Action: a,
@@ -58,27 +65,29 @@ func (s *Store) Admit(admission Admission) (priors []string, err error) {
 	return priors, err
 }
 
-func (t *tx) priors(admission Admission, fingerprint []byte) ([]string, error) {
-	var priors []string
+func (t *tx) priors(admission Admission, fingerprint []byte) (priors []Prior, err error) {
+	find := func(twin bool, query string, digest []byte) error {
+		ids, err := t.strings(query, digest)
+		for _, id := range ids {
+			if prior := (Prior{id, twin}); !slices.Contains(admission.Passed, prior) {
+				priors = append(priors, prior)
+			}
+		}
+		return err
+	}
 	for _, key := range admission.Keys {
-		holder, err := t.strings("SELECT action_id FROM keys WHERE digest = ?", key)
-		if err != nil {
+		if err := find(false, "SELECT action_id FROM keys WHERE digest = ?", key); err != nil {
 			return nil, err
 		}
-		priors = append(priors, holder...)
 	}
-	if fingerprint != nil {
-		query := "SELECT id FROM actions WHERE fingerprint = ? AND state = 'DENIED'"
-		if admission.Twins {
-			query = "SELECT id FROM actions WHERE fingerprint = ? ORDER BY id DESC"
-		}
-		twins, err := t.strings(query, fingerprint)
-		if err != nil {
-			return nil, err
-		}
-		priors = append(priors, twins...)
+	switch {
+	case fingerprint == nil:
+	case admission.Twins:
+		err = find(true, "SELECT id FROM actions WHERE fingerprint = ? ORDER BY id DESC", fingerprint)
+	default:
+		err = find(true, "SELECT id FROM actions WHERE fingerprint = ? AND state = 'DENIED'", fingerprint)
 	}
-	return slices.DeleteFunc(priors, func(id string) bool { return slices.Contains(admission.Passed, id) }), nil
+	return priors, err
 }
 
 // index makes the event just appended findable as a new action.
@@ -176,6 +185,14 @@ func (s *Store) Collect(id string) {
 	})
 }
 
+// Uncollect takes Collect back.
+func (s *Store) Uncollect(a *action.Action) error {
+	return s.writer.do(func(t *tx) error {
+		_, err := t.exec("UPDATE actions SET fingerprint = ? WHERE id = ?", a.Fingerprint(), a.ID)
+		return err
+	})
+}
+
 const selectActions = `SELECT a.head, head.body, input.arguments, output.result FROM actions a
 	JOIN events head ON head.seq = a.head
 	JOIN events input ON input.seq = a.input_seq
@@ -255,4 +272,10 @@ func (s *Store) OpenApprovals(actor action.Actor) (int, error) {
 		return count, err
 	}, `SELECT count(*) FROM actions INDEXED BY actions_due
 		WHERE due IS NOT NULL AND state = 'WAITING_APPROVAL' AND tenant = ? AND actor = ?`, actor.Tenant, actor.Name)
+}
+
+// OpenCapabilities returns each capability that has an open action.
+func (s *Store) OpenCapabilities(ctx context.Context) ([]string, error) {
+	return all(ctx, s.readers, scanString, `SELECT DISTINCT capability FROM actions INDEXED BY actions_fingerprint
+		WHERE fingerprint IS NOT NULL AND state IN ('WAITING_APPROVAL', 'AUTHORIZED', 'RUNNING')`)
 }

@@ -8,13 +8,15 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"actionplane/internal/rawjson"
 )
 
 // AppendEvent writes a message as one server-sent event.
 func AppendEvent(dst, message []byte) []byte {
 	const head = "event: message\ndata: "
 	dst = append(slices.Grow(dst, len(head)+len(message)+2), head...)
-	return append(append(dst, OneLine(message)...), "\n\n"...)
+	return append(append(dst, rawjson.OneLine(message)...), "\n\n"...)
 }
 
 // Position is how far a stream of events has been read.

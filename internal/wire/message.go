@@ -3,7 +3,6 @@
 package wire
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 	"strconv"
@@ -129,19 +128,4 @@ func ReadError(errorObject jsontext.Value) (code int, message string) {
 	object, _ := rawjson.SplitEnvelope(errorObject)
 	code, _ = strconv.Atoi(string(object.Get("code")))
 	return code, object.Text("message")
-}
-
-// OneLine returns a message with spaces for its line breaks, which well-formed
-// JSON has only between tokens. It copies the message only if it has any.
-func OneLine(message []byte) []byte {
-	if bytes.IndexByte(message, '\n') < 0 && bytes.IndexByte(message, '\r') < 0 {
-		return message
-	}
-	line := bytes.Clone(message)
-	for i, c := range line {
-		if c == '\n' || c == '\r' {
-			line[i] = ' '
-		}
-	}
-	return line
 }

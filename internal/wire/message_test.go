@@ -56,14 +56,6 @@ func TestErrorObject(t *testing.T) {
 	}
 }
 
-func TestOneLineLeavesItsInputAlone(t *testing.T) {
-	const text = "{\r\n\"a\":\"\\n\"\n}"
-	message := []byte(text)
-	if got := wire.OneLine(message); string(got) != `{  "a":"\n" }` || string(message) != text {
-		t.Errorf("got %q from what is now %q", got, message)
-	}
-}
-
 func TestOutline(t *testing.T) {
 	for line, want := range map[string]string{
 		`{"result":{"id":1,"x":NaN,"s":"}\""},"jsonrpc":"2.0","id":7}`: "7",

@@ -50,7 +50,7 @@ func (c *conn) call(ctx context.Context, call provider.Call) (provider.Answer, e
 
 	result, err := c.transport.send(ctx, request)
 	if err == nil {
-		return answerOf(result), nil
+		return answerOf(result)
 	}
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		if refused.unauthorized() {
@@ -80,12 +80,12 @@ func (c *conn) admit(ctx context.Context, call provider.Call) error {
 }
 
 // answerOf keeps a result that is not the tool's last word from passing for a
-// success.
-func answerOf(result jsontext.Value) provider.Answer {
+// success, or for a refusal: what the tool did is as unknown as if it had not answered.
+func answerOf(result jsontext.Value) (provider.Answer, error) {
 	// Nearly every result is seen to be complete without parsing it again.
 	if bytes.Count(result, []byte(`"resultType"`)) == bytes.Count(result, []byte(`"resultType":"complete"`)) &&
 		!bytes.Contains(result, []byte(`\u00`)) {
-		return provider.Answer{Result: result}
+		return provider.Answer{Result: result}, nil
 	}
 	object, err := rawjson.SplitEnvelope(result)
 	if err != nil {
@@ -95,7 +95,7 @@ func answerOf(result jsontext.Value) provider.Answer {
 	var message string
 	switch text := rawjson.Text(kind); {
 	case kind == nil, kind.Kind() == 'n', text == "complete":
-		return provider.Answer{Result: result}
+		return provider.Answer{Result: result}, nil
 	case text == "input_required":
 		message = "the tool did not finish: it asked for more input, which the plane does not relay"
 	case text == "task":
@@ -103,7 +103,7 @@ func answerOf(result jsontext.Value) provider.Answer {
 	default:
 		message = fmt.Sprintf("the tool did not finish: its result is of the unknown type %.40s", kind)
 	}
-	return provider.Answer{Error: wire.ErrorObject(wire.CodeInternal, message, nil)}
+	return provider.Answer{}, errors.New(message)
 }
 
 // progressRelay passes on the progress of one call, and none after its end.

@@ -168,7 +168,7 @@ func TestCheckSeesTheToolsOfTheCallsOwnConnection(t *testing.T) {
 	wantNotSent(t, err, pids["b"])
 }
 
-func TestUnfinishedResultsAreErrors(t *testing.T) {
+func TestUnfinishedResultsAreLostAnswers(t *testing.T) {
 	for result, want := range map[string]string{
 		`{"content":[]}`:                                                      "",
 		`{"resultType":"complete"}`:                                           "",
@@ -179,9 +179,9 @@ func TestUnfinishedResultsAreErrors(t *testing.T) {
 		`{"result\u0054ype":"task"}`:                                          "may still take effect",
 		`{"resultType":7}`:                                                    "unknown type 7",
 	} {
-		answer := answerOf(jsontext.Value(result))
-		if (answer.Result != nil) != (want == "") || !strings.Contains(string(answer.Error), want) {
-			t.Errorf("%s: got %s", result, answer)
+		answer, err := answerOf(jsontext.Value(result))
+		if (answer.Result != nil) != (want == "") || answer.Error != nil || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %s, %v", result, answer, err)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"actionplane/internal/process"
+	"actionplane/internal/rawjson"
 	"actionplane/internal/wire"
 )
 
@@ -139,7 +140,7 @@ func (t *stdioTransport) write() {
 		case <-t.broken.Done():
 			return
 		case e := <-t.writes:
-			n, err := t.child.Stdin.Write(append(wire.OneLine(e.body), '\n'))
+			n, err := t.child.Stdin.Write(append(rawjson.OneLine(e.body), '\n'))
 			if err != nil {
 				if n == 0 {
 					e.settle(nil, errNotWritten)

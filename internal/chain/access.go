@@ -1,0 +1,54 @@
+package chain
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"actionplane/internal/action"
+	"actionplane/internal/store"
+)
+
+// maySee lets people see their tenant's actions, and an agent its own. An agent
+// also sees one that it could have joined by its business key.
+func (c *Chain) maySee(actor action.Actor, a *action.Action) bool {
+	if !actor.Sees(a.Actor.Tenant) {
+		return false
+	}
+	if !actor.Has(action.RoleAgent) || actor.Key() == a.Actor.Key() {
+		return true
+	}
+	capability := c.Registry.Catalog().Find(a.Capability)
+	return a.BusinessKey != "" && capability != nil && capability.Reach(actor).Visible
+}
+
+// Action returns an action, less its artifacts. One that the actor may not see
+// does not exist.
+func (c *Chain) Action(by action.Actor, id string) (*action.Action, error) {
+	a, err := c.Store.Action(id)
+	if errors.Is(err, store.ErrNotFound) || err == nil && !c.maySee(by, a) {
+		return nil, errorf(store.ErrNotFound, "there is no action %q", action.Shorten(id, maxName))
+	}
+	return a, err
+}
+
+// Actions returns matching actions, newest first: an agent's own, or those of a
+// person's tenant.
+func (c *Chain) Actions(ctx context.Context, by action.Actor, filter store.Filter) ([]*action.Action, error) {
+	filter.Tenant = TenantOf(by, filter.Tenant)
+	if !by.Has(action.RoleAgent) {
+		return c.Store.Actions(ctx, filter)
+	}
+	filter.Actor = by.Name
+	actions, err := c.Store.Actions(ctx, filter)
+	return slices.DeleteFunc(actions, func(a *action.Action) bool { return a.Actor.Key() != by.Key() }), err
+}
+
+// TenantOf returns the tenant to search: the actor's own, unless it sees them
+// all and so may ask for any, or with "" for every one.
+func TenantOf(by action.Actor, asked string) string {
+	if by.Operator {
+		return asked
+	}
+	return by.Tenant
+}

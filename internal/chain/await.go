@@ -1,0 +1,150 @@
+package chain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"actionplane/internal/action"
+)
+
+// heartbeat is how often a waiting caller hears that its call is alive.
+const heartbeat = 5 * time.Second
+
+// await returns the action once it has an outcome, or the wait has ended.
+func (c *Chain) await(ctx context.Context, w *watch, a *action.Action, wait Wait, deadline time.Time) *action.Action {
+	done := func() bool { return !a.State.Open() || a.State == action.WaitingApproval && !wait.Approval }
+	if done() {
+		return a
+	}
+	timer := time.NewTimer(time.Hour)
+	defer timer.Stop()
+	for quiet := true; ; {
+		left := time.Until(deadline)
+		if a = c.watchers.latest(w, a); done() || left <= 0 {
+			return a
+		}
+		if wait.Progress != nil {
+			if left = min(left, heartbeat); !quiet || a.State == action.WaitingApproval {
+				wait.Progress(Progress{Message: standing(a)})
+			}
+		}
+		timer.Reset(left)
+		select {
+		case <-w.changed:
+			quiet = true
+		case <-timer.C:
+			quiet = false
+		case <-ctx.Done():
+			return c.watchers.latest(w, a)
+		case <-c.life.Done():
+			return c.watchers.latest(w, a)
+		}
+	}
+}
+
+func standing(a *action.Action) string {
+	if a.State == action.WaitingApproval {
+		return fmt.Sprintf("Waiting for a person to approve %s.", a.Approval.ID)
+	}
+	return "Still running."
+}
+
+// Await delivers an action that the caller may see, once it has an outcome or
+// the wait has ended.
+func (c *Chain) Await(ctx context.Context, caller Caller, id string, wait Wait, deliver Deliver) error {
+	w := c.watchers.watch(id, wait.Progress)
+	defer c.watchers.forget(w)
+	a, err := c.Action(caller.Actor, id)
+	if err != nil {
+		return err
+	}
+	taskID := a.TaskID
+	if caller.Session != "" || caller.TaskID != "" {
+		t, err := c.taskOf(caller)
+		if err != nil {
+			return err
+		}
+		taskID = t.ID
+	}
+	a = c.await(ctx, w, a, wait, time.Now().Add(wait.For))
+	return c.hand(ctx, caller.Actor, taskID, Answer{Action: a}, true, deliver)
+}
+
+// watch is one caller's interest in one action. The watchers' lock guards it.
+type watch struct {
+	id       string
+	changed  chan struct{}
+	action   *action.Action
+	progress func(Progress)
+}
+
+// watchers tells waiting callers of each stored change.
+type watchers struct {
+	mu   sync.Mutex
+	byID map[string][]*watch
+}
+
+func (ws *watchers) watch(id string, progress func(Progress)) *watch {
+	w := &watch{id: id, changed: make(chan struct{}, 1), progress: progress}
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if ws.byID == nil {
+		ws.byID = map[string][]*watch{}
+	}
+	ws.byID[id] = append(ws.byID[id], w)
+	return w
+}
+
+func (ws *watchers) forget(w *watch) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if rest := slices.DeleteFunc(ws.byID[w.id], func(other *watch) bool { return other == w }); len(rest) > 0 {
+		ws.byID[w.id] = rest
+	} else {
+		delete(ws.byID, w.id)
+	}
+}
+
+func (ws *watchers) publish(a *action.Action) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for _, w := range ws.byID[a.ID] {
+		w.action = newer(w.action, a)
+		select {
+		case w.changed <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (ws *watchers) latest(w *watch, known *action.Action) *action.Action {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	return newer(w.action, known)
+}
+
+func newer(a, b *action.Action) *action.Action {
+	if a != nil && a.Revision > b.Revision {
+		return a
+	}
+	return b
+}
+
+func (ws *watchers) wantProgress(id string) bool {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	return slices.ContainsFunc(ws.byID[id], func(w *watch) bool { return w.progress != nil })
+}
+
+func (ws *watchers) progress(id string, progress Progress) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for _, w := range ws.byID[id] {
+		if w.progress != nil {
+			w.progress(progress)
+		}
+	}
+}

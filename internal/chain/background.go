@@ -1,0 +1,161 @@
+package chain
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"actionplane/internal/action"
+	"actionplane/internal/store"
+)
+
+// sweepEvery is how often the store is asked what is due.
+const sweepEvery = 250 * time.Millisecond
+
+var errCrashed = errors.New("the plane stopped while the call was in flight")
+
+// recover settles what the last run left in flight, and ends what expired since.
+func (c *Chain) recover() error {
+	inFlight, err := c.Store.InFlight(c.life)
+	if err != nil {
+		return err
+	}
+	errs := make([]error, len(inFlight))
+	var settling sync.WaitGroup // at once, so that they share commits
+	for i, a := range inFlight {
+		settling.Go(func() {
+			_, errs[i] = c.update(a, nil, func(next *action.Action, now time.Time) error {
+				lost(next, errCrashed).apply(next, now)
+				return nil
+			})
+		})
+	}
+	settling.Wait()
+	return errors.Join(append(errs, c.lapseWaiting())...)
+}
+
+// lapseWaiting ends each request for approval that is no longer good.
+func (c *Chain) lapseWaiting() error {
+	waiting, err := c.Store.Actions(c.life, store.Filter{State: action.WaitingApproval})
+	for i := 0; i < len(waiting) && err == nil; i++ {
+		_, err = c.lapse(waiting[i])
+	}
+	return err
+}
+
+// Start begins the background work. All of it follows from what the store says
+// is due, so none is lost in a crash.
+func (c *Chain) Start() {
+	c.running.Go(func() {
+		tick := time.NewTicker(sweepEvery)
+		defer tick.Stop()
+		var swept <-chan struct{}
+		for {
+			var err error
+			if replaced := c.Registry.Catalog().Replaced(); replaced != swept {
+				swept, err = replaced, c.lapseWaiting()
+			}
+			due, dueErr := c.Store.Due(c.life, time.Now())
+			for _, id := range due {
+				c.takeUp(id)
+			}
+			if err = errors.Join(err, dueErr); err != nil && c.life.Err() == nil {
+				c.Log.Error("background work failed", "error", err)
+			}
+			select {
+			case <-c.life.Done():
+				return
+			case <-swept:
+			case <-tick.C:
+			}
+		}
+	})
+}
+
+// Stop admits nothing more, and lets calls in flight finish until ctx ends.
+// Writes still unanswered then are recorded as UNKNOWN.
+func (c *Chain) Stop(ctx context.Context) {
+	select {
+	case <-c.busy.close():
+	case <-ctx.Done():
+	}
+	c.end(errStopping)
+	<-c.busy.close()
+	c.running.Wait()
+}
+
+// Stopped is closed once the chain has stopped waiting for anything.
+func (c *Chain) Stopped() <-chan struct{} { return c.life.Done() }
+
+func (c *Chain) pause(d time.Duration) {
+	select {
+	case <-c.life.Done():
+	case <-time.After(d):
+	}
+}
+
+// workerIdle is how long a goroutine stays for more work.
+const workerIdle = 5 * time.Second
+
+// spawn runs f on a goroutine, a used one if any is idle: growing a new stack
+// to the depth of an HTTP call costs as much as validating and deciding it.
+// The caller must be counted in busy.
+func (c *Chain) spawn(f func()) {
+	select {
+	case c.workers <- f:
+		return
+	default:
+	}
+	c.running.Go(func() {
+		idle := time.NewTimer(workerIdle)
+		defer idle.Stop()
+		for {
+			f()
+			idle.Reset(workerIdle)
+			select {
+			case f = <-c.workers:
+			case <-idle.C:
+				return
+			case <-c.life.Done():
+				return
+			}
+		}
+	})
+}
+
+// gate counts work in progress, and can be closed to new work.
+type gate struct {
+	mu     sync.Mutex
+	inside int
+	empty  chan struct{} // not nil once closed
+}
+
+func (g *gate) enter() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.empty == nil {
+		g.inside++
+	}
+	return g.empty == nil
+}
+
+func (g *gate) leave() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.inside--; g.inside == 0 && g.empty != nil {
+		close(g.empty)
+	}
+}
+
+// close returns a channel that is closed when all work has left.
+func (g *gate) close() <-chan struct{} {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.empty == nil {
+		if g.empty = make(chan struct{}); g.inside == 0 {
+			close(g.empty)
+		}
+	}
+	return g.empty
+}

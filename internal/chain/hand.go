@@ -1,0 +1,81 @@
+package chain
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"actionplane/internal/action"
+)
+
+// hand delivers an answer into a task. If that gives a final result to the
+// action's own caller, a repeat of the call no longer joins it.
+//
+// The note of that follows the delivery, never the other way round: after a
+// crash between the two, a repeat is replayed once too often, not run twice.
+func (c *Chain) hand(ctx context.Context, to action.Actor, taskID string, answer Answer, joinable bool, deliver Deliver) (err error) {
+	if answer.Action, err = c.Store.Whole(answer.Action); err != nil {
+		return err
+	}
+	a := answer.Action
+	if taskID != a.TaskID {
+		if err := c.label(taskID, a); err != nil {
+			return err
+		}
+	}
+	if capability := c.Registry.Catalog().Find(a.Capability); capability != nil {
+		answer.MaxResult = capability.Declared.MaxResult
+	}
+	// A person's denial stays in the way for its cooldown.
+	if !joinable || !a.State.Final() || a.DeniedByPerson() || a.Actor.Key() != to.Key() || ctx.Err() != nil {
+		return deliver(answer)
+	}
+	defer c.handovers.begin(a)()
+	if err := deliver(answer); err != nil {
+		return err
+	}
+	c.Store.Collect(a.ID)
+	return nil
+}
+
+// Undelivered notes that a caller had given up by the time that it was handed an
+// action, so that its repeat of the call joins that action after all.
+func (c *Chain) Undelivered(to action.Actor, id string) error {
+	a, err := c.Store.Action(id)
+	if err != nil || a.Actor.Key() != to.Key() || a.SideEffect == action.SideEffectNone {
+		return err
+	}
+	defer c.handovers.begin(a)()
+	return c.Store.Uncollect(a)
+}
+
+// handovers are deliveries under way. A caller can have its result, and call
+// again, before deliver has returned here; that call must find it collected.
+type handovers struct{ open sync.Map }
+
+type handoverKey struct{ actor, capability, canonical string }
+
+func keyOfHandover(a *action.Action) handoverKey {
+	return handoverKey{a.Actor.Key(), a.Capability, a.Canonical}
+}
+
+// handoverWait bounds the wait for a delivery to a connection that has stalled.
+const handoverWait = time.Second
+
+func (h *handovers) begin(a *action.Action) (end func()) {
+	key, done := keyOfHandover(a), make(chan struct{})
+	h.open.Store(key, done)
+	return func() {
+		h.open.CompareAndDelete(key, done)
+		close(done)
+	}
+}
+
+func (h *handovers) wait(a *action.Action) {
+	if done, ok := h.open.Load(keyOfHandover(a)); ok {
+		select {
+		case <-done.(chan struct{}):
+		case <-time.After(handoverWait):
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package chain
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"actionplane/internal/action"
+)
+
+const (
+	// keyLife is how long a caller's key names its action.
+	keyLife = 30 * 24 * time.Hour
+	// replayLife is how long a result that nobody collected is replayed unasked.
+	replayLife = time.Hour
+)
+
+// groundRepeat is the ground for asking about a call that ran long ago, unseen.
+const groundRepeat = "uncollected_repeat"
+
+// keysOf scopes a caller's key to actor and capability, and a business key to
+// tenant and capability.
+func keysOf(a *action.Action) [][]byte {
+	var keys [][]byte
+	if a.Canonical == "" {
+		return nil
+	}
+	if a.Key != "" {
+		keys = append(keys, action.Digest("caller", a.Actor.Key(), a.Capability, a.Key))
+	}
+	if a.BusinessKey != "" {
+		keys = append(keys, action.Digest("business", a.Actor.Tenant, a.Capability, a.BusinessKey))
+	}
+	return keys
+}
+
+// provenHarmless reports whether an action is over and is known to have done nothing.
+func provenHarmless(a *action.Action) bool {
+	return a.State.Final() && a.State != action.Succeeded && a.SideEffect == action.SideEffectNone
+}
+
+// holdsKey reports whether an action still answers for its caller's key. One
+// that did nothing and told its caller to try again lets that try through.
+func holdsKey(a *action.Action, now time.Time) bool {
+	if provenHarmless(a) && a.Error.Class == action.Retryable {
+		return false
+	}
+	return !a.State.Final() || now.Sub(a.CreatedAt) < keyLife
+}
+
+func holdsBusinessKey(a *action.Action) bool { return !a.Released && !provenHarmless(a) }
+
+// recognise reports whether the call is a retry of prior, and is to be answered
+// with it. If not, prior may still turn the call into a conflict or a question.
+func (c *Chain) recognise(call *call, prior *action.Action, twin bool) bool {
+	switch {
+	case call.refusal != nil && call.refusal.why.Code == action.CodeKeyConflict:
+		return false
+	case twin:
+		return c.recogniseTwin(call, prior)
+	default:
+		return recogniseKey(call, prior)
+	}
+}
+
+func recogniseKey(call *call, prior *action.Action) bool {
+	a, sameActor := call.action, prior.Actor.Key() == call.action.Actor.Key()
+	var key string
+	switch {
+	case !sameActor && call.refusal != nil:
+		return false // a caller who is refused learns nothing of another's action
+	case sameActor && a.Key != "" && a.Key == prior.Key && holdsKey(prior, time.Now()):
+		key = "idempotency key"
+	case a.BusinessKey != "" && a.BusinessKey == prior.BusinessKey && holdsBusinessKey(prior):
+		key = "business key"
+	default:
+		return false
+	}
+	if prior.Canonical == a.Canonical {
+		return true
+	}
+	call.refusal = &refusal{action.Failed, action.Error{Class: action.FixArguments, Code: action.CodeKeyConflict, Message: fmt.Sprintf(
+		"The %s already belongs to action %s (%s), which has other arguments. This call did not run.", key, prior.ID, prior.State)}}
+	return false
+}
+
+// recogniseTwin looks at the same caller's identical call, whose result that
+// caller has not got, or which a person denied.
+func (c *Chain) recogniseTwin(call *call, prior *action.Action) bool {
+	age := time.Since(prior.FinishedAt)
+	switch {
+	case !prior.State.Final():
+		return true
+	case prior.DeniedByPerson():
+		if age < call.catalog.Config.Approvals.Cooldown {
+			return true
+		}
+	case prior.Released:
+	case age < replayLife:
+		return true
+	case prior.SideEffect != action.SideEffectNone:
+		askAboutRepeat(call, prior)
+		return false
+	}
+	c.Store.Collect(prior.ID)
+	return false
+}
+
+// askAboutRepeat leaves it to a person whether a call is meant a second time.
+func askAboutRepeat(call *call, prior *action.Action) {
+	a := call.action
+	if call.refusal != nil || a.Repeats != "" {
+		return
+	}
+	reason := fmt.Sprintf("The same call ran at %s as %s (%s), and its caller never got the result. Approving runs it a second time.",
+		prior.StartedAt.Format(time.RFC3339), prior.ID, prior.State)
+	if a.Decision.Outcome == action.Ask {
+		reason = sentence(a.Decision.Reason) + " " + reason
+	}
+	a.Repeats, a.Decision.Outcome, a.Decision.Reason = prior.ID, action.Ask, reason
+	a.Decision.AskedFor = append(slices.Clip(a.Decision.AskedFor), groundRepeat)
+}

@@ -1,0 +1,128 @@
+package chain
+
+import (
+	"errors"
+	"time"
+
+	"actionplane/internal/action"
+)
+
+// settle is the second durable half: it records what a dispatch showed. The
+// effect has happened whether or not the store can be written, so it keeps
+// trying; if the plane stops first, the next start finds the action in flight.
+func (c *Chain) settle(a *action.Action, o outcome) {
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
+		_, err := c.update(a, nil, func(next *action.Action, now time.Time) error {
+			switch {
+			case next.State.Leads(o.state):
+				o.apply(next, now)
+			case next.Settlement != nil && o.output.SHA256 != "":
+				addLateAnswer(next, o)
+			default:
+				return errMovedOn
+			}
+			return c.label(next.TaskID, next)
+		})
+		if err == nil || errors.Is(err, errMovedOn) {
+			return
+		}
+		c.Log.Error("cannot record an outcome; trying again", "action", a.ID, "error", err)
+		select {
+		case <-c.life.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+// addLateAnswer keeps an answer that came after a person had settled the action.
+// Their word stands, but an effect is never hidden.
+func addLateAnswer(a *action.Action, o outcome) {
+	a.Output = o.output
+	if a.State == action.Failed && o.state == action.Succeeded {
+		a.SideEffect = action.SideEffectApplied
+		a.Error = &action.Error{Class: action.NeedsHuman, Code: action.CodeNotDone,
+			Message: "A person settled this as not done, but the provider's late answer says that it ran."}
+	}
+}
+
+// Resolution is a person's word on an action.
+type Resolution struct {
+	// Outcome is "done" or "not_done"; "" leaves it as it is.
+	Outcome string `json:"outcome,omitempty" enum:"done,not_done"`
+	// Release frees the business key, so that the same work can be done again.
+	Release bool   `json:"release,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+// The outcomes that a person can state.
+const (
+	Done    = "done"
+	NotDone = "not_done"
+)
+
+// Resolve settles an UNKNOWN action, or a failed one whose effect is in doubt.
+func (c *Chain) Resolve(by action.Actor, id string, resolution Resolution) (*action.Action, error) {
+	if !by.Has(action.RoleApprover, action.RoleAdmin) {
+		return nil, c.Forbid(by, "resolve "+id, errors.New("settling an action needs the role approver or admin"))
+	}
+	a, err := c.Action(by, id)
+	if err != nil {
+		return nil, err
+	}
+	return c.update(a, &by, func(next *action.Action, now time.Time) error {
+		next.Settlement = &action.Note{By: by, At: now, Reason: c.clean(resolution.Reason, maxText)}
+		if resolution.Outcome == "" && !resolution.Release {
+			return errorf(ErrInvalid, "say whether it was done or not done, or release its business key")
+		}
+		if resolution.Outcome != "" {
+			if err := state(next, resolution.Outcome == Done, now); err != nil {
+				return err
+			}
+		}
+		if resolution.Release {
+			return release(next)
+		}
+		return nil
+	})
+}
+
+// state applies a person's statement of whether the effect happened.
+func state(a *action.Action, done bool, now time.Time) error {
+	if a.State.Open() || a.SideEffect != action.SideEffectUnknown {
+		return errorf(ErrConflict, "action %s is %s, with side effect %s: there is nothing to settle", a.ID, a.State, a.SideEffect)
+	}
+	if done {
+		if a.SideEffect = action.SideEffectApplied; a.State == action.Unknown {
+			a.To(action.Succeeded, now)
+			a.Error = nil
+		}
+		return nil
+	}
+	if a.State == action.Unknown {
+		a.To(action.Failed, now)
+	}
+	a.SideEffect = action.SideEffectNone
+	a.Error = &action.Error{Class: action.Retryable, Code: action.CodeNotDone,
+		Message: "A person checked, and the call had no effect" + because(a.Settlement) + " It is safe to try again."}
+	return nil
+}
+
+func release(a *action.Action) error {
+	switch {
+	case a.BusinessKey == "" || a.Released:
+		return errorf(ErrConflict, "action %s holds no business key", a.ID)
+	case !a.State.Final():
+		return errorf(ErrConflict, "action %s is %s: its key can be released once its outcome is settled", a.ID, a.State)
+	}
+	a.Released = true
+	return nil
+}
+
+// because ends a sentence with a person's reason, if they gave one.
+func because(note *action.Note) string {
+	if note.Reason == "" {
+		return "."
+	}
+	return ": " + sentence(note.Reason)
+}

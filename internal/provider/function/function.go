@@ -1,0 +1,74 @@
+// Package function is the provider of tools that are Go functions, in the
+// plane's own process.
+package function
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/provider"
+	"actionplane/internal/rawjson"
+)
+
+// Tool is a function, and how a model sees it.
+type Tool struct {
+	Name, Description string
+	Schema            jsontext.Value
+	// Run returns any JSON value. Its error is the tool's own answer.
+	Run func(ctx context.Context, call provider.Call) (jsontext.Value, error)
+}
+
+type functions struct {
+	tools  []Tool
+	byName map[string]Tool
+}
+
+// New returns the provider of these tools.
+func New(tools []Tool) provider.Provider {
+	f := &functions{tools, map[string]Tool{}}
+	for _, tool := range tools {
+		f.byName[tool.Name] = tool
+	}
+	return f
+}
+
+// Start has listed the tools when it returns.
+func (f *functions) Start(watcher provider.Watcher) {
+	definitions := make([]jsontext.Value, len(f.tools))
+	for i, tool := range f.tools {
+		definitions[i] = rawjson.Object{}.
+			With("name", rawjson.String(tool.Name)).
+			With("description", rawjson.String(tool.Description)).
+			With("inputSchema", tool.Schema).Append(nil)
+	}
+	watcher.Listed(definitions)
+}
+
+func (f *functions) Refresh(context.Context) error { return nil }
+func (f *functions) Close()                        {}
+
+func (f *functions) Call(ctx context.Context, call provider.Call) (answer provider.Answer, err error) {
+	if err = ctx.Err(); err == nil && call.Check != nil {
+		err = call.Check()
+	}
+	if err != nil {
+		return answer, fmt.Errorf("%w: %w", provider.ErrNotSent, err)
+	}
+	// A function that panics or is stopped has not said what it did.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the function panicked: %v", cause)
+		}
+	}()
+	value, err := f.byName[call.Tool].Run(ctx, call)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return answer, err
+	case err != nil:
+		return provider.TextAnswer(err.Error(), true), nil
+	default:
+		return provider.JSONAnswer(value), nil
+	}
+}

@@ -1,0 +1,258 @@
+package registry
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/action"
+	"actionplane/internal/config"
+	"actionplane/internal/policy"
+	"actionplane/internal/schema"
+)
+
+// Capability is a tool as the plane governs it.
+type Capability struct {
+	// ID is provider.tool. Name is what a model sees beside other providers' tools.
+	ID, Name       string
+	Provider, Tool string
+	// Version is a hash of the definition and of the system that serves it.
+	Version string
+	// Definition is the tool in MCP's form, as pinned.
+	Definition, InputSchema jsontext.Value
+	Schema                  *schema.Schema
+	Traits                  action.Traits
+	Declared                config.Capability
+	Rules                   *policy.Rules
+	// Held is set while the provider offers something other than what is pinned.
+	Held bool
+
+	link            *link
+	owner           string
+	pinned, offered *definition
+	// unseen is set while the provider is down and has not been up in this run.
+	unseen bool
+}
+
+// Reach says what an actor could ever get from the capability.
+func (c *Capability) Reach(actor action.Actor) policy.Reach {
+	if c.owner != "" && c.owner != actor.Key() && !actor.Operator {
+		return policy.Reach{}
+	}
+	return c.Rules.Reach(actor)
+}
+
+// Catalog is every capability under one config, at one moment.
+type Catalog struct {
+	Config *config.Config
+	Policy *policy.Policy
+	// Problems are what is wrong with the policy, given the tools known now.
+	Problems config.Problems
+
+	plan   *Plan
+	input  policy.Input
+	all    []*Capability
+	byName map[string]*Capability // by id and by name; only ids have a dot
+	faults map[string][]string
+	// complete marks the providers of which every tool is known.
+	complete map[string]bool
+	starting map[string]bool
+	replaced chan struct{}
+}
+
+// build needs the lock.
+func (r *Registry) build(plan *Plan) *Catalog {
+	catalog := &Catalog{
+		Config: plan.config, plan: plan, byName: map[string]*Capability{},
+		faults: map[string][]string{}, complete: map[string]bool{}, starting: map[string]bool{},
+		replaced: make(chan struct{}),
+	}
+	input := policy.Input{Policy: plan.config.Policy, Dir: plan.config.Dir, DataDir: r.dataDir, ConfigPath: plan.config.Path}
+	var providers []string
+	for _, source := range plan.sources {
+		providers = append(providers, source.Name)
+	}
+	for _, source := range plan.sources {
+		l := plan.links[source.Name]
+		if l.starting() {
+			catalog.starting[l.name] = true
+		}
+		// The program around the plane may yet register more functions.
+		if catalog.complete[l.name] = l.listed && !source.Own; !catalog.complete[l.name] {
+			input.Pending = append(input.Pending, source.Name)
+		}
+		for _, c := range r.capabilities(source, l) {
+			tool := c.declare(plan.config, source)
+			if err := catalog.add(c, providers); err != nil {
+				catalog.faults[source.Name] = append(catalog.faults[source.Name], err.Error())
+				continue
+			}
+			input.Tools = append(input.Tools, tool)
+		}
+	}
+	catalog.input = input
+	catalog.Policy, catalog.Problems = policy.Compile(input)
+	for _, c := range catalog.all {
+		c.Rules = catalog.Policy.For(c.ID)
+	}
+	return catalog
+}
+
+// declare applies the config to a capability, and describes it for the policy.
+func (c *Capability) declare(cfg *config.Config, source Source) policy.Tool {
+	var declared bool
+	c.Declared, declared = cfg.Declared(c.ID)
+	c.Traits = c.definition().traits(c.Declared, source.TrustAnnotations)
+	return policy.Tool{
+		ID: c.ID, Provider: c.Provider, Name: c.Tool, Traits: c.Traits, Schema: c.InputSchema, Roots: source.Roots,
+		Declared: declared, DeclaredAt: c.Declared.Pos, Resource: c.Declared.Resource, IdempotencyKey: c.Declared.IdempotencyKey,
+	}
+}
+
+// Assume returns a capability of a provider whose tools are not known, as the
+// config alone describes it: with rules, but no schema. Otherwise it returns nil.
+func (catalog *Catalog) Assume(id string) *Capability {
+	provider, tool, _ := strings.Cut(id, ".")
+	at := slices.IndexFunc(catalog.plan.sources, func(source Source) bool { return source.Name == provider })
+	if at < 0 || tool == "" || catalog.complete[provider] {
+		return nil
+	}
+	c, input := &Capability{ID: id, Provider: provider, Tool: tool, pinned: &definition{}}, catalog.input
+	input.Tools = append(slices.Clip(input.Tools), c.declare(catalog.Config, catalog.plan.sources[at]))
+	rules, _ := policy.Compile(input)
+	c.Rules = rules.For(id)
+	return c
+}
+
+// capabilities lays what a provider offers against its pins. Until it has
+// answered, its pins stand in, so that a retry is recognised while it is down.
+func (r *Registry) capabilities(source Source, l *link) []*Capability {
+	pins, offered := r.pins[source.Name], l.offered
+	if source.Own {
+		pins = nil
+	}
+	if !l.listed && pins != nil {
+		for _, name := range pins.order {
+			offered = append(offered, pins.byName[name])
+		}
+	}
+	capabilities := make([]*Capability, len(offered))
+	for i, d := range offered {
+		c := &Capability{
+			ID: source.Name + "." + d.name, Provider: source.Name, Tool: d.name,
+			link: l, owner: source.Owner, pinned: d, offered: d, unseen: !l.listed && !l.starting(),
+		}
+		if pins != nil {
+			c.pinned = pins.byName[d.name]
+		}
+		c.Held = c.pinned == nil || c.pinned.hash != d.hash
+		d = c.definition()
+		c.Version, c.Definition, c.InputSchema = shortHash(d.hash, source.Target)[:16], d.raw, d.input
+		capabilities[i] = c
+	}
+	return capabilities
+}
+
+// definition is the pinned one or, for a new tool that is held, the only one.
+func (c *Capability) definition() *definition {
+	if c.pinned != nil {
+		return c.pinned
+	}
+	return c.offered
+}
+
+func (catalog *Catalog) add(c *Capability, providers []string) (err error) {
+	if c.Schema, err = c.definition().schema(); err != nil {
+		return fmt.Errorf("tool %q has an invalid schema: %w", c.Tool, err)
+	}
+	c.Name = modelName(c.Provider, c.Tool, providers)
+	// Only a tool named after another's hash can get here. A held one never
+	// takes a name from a pinned one.
+	if other := catalog.byName[c.Name]; other == nil || other.Held && !c.Held {
+		catalog.byName[c.Name] = c
+	} else if !c.Held {
+		return fmt.Errorf("tool %q is left out: %s has its name, %s", c.Tool, other.ID, c.Name)
+	}
+	catalog.byName[c.ID] = c
+	catalog.all = append(catalog.all, c)
+	return nil
+}
+
+// Find returns the capability with this id or name, or nil.
+func (catalog *Catalog) Find(name string) *Capability { return catalog.byName[name] }
+
+// All returns every capability, held and hidden ones too.
+func (catalog *Catalog) All() []*Capability { return catalog.all }
+
+// Shown returns what an actor is shown of one provider or, with "", of all:
+// only tools that it could be allowed.
+func (catalog *Catalog) Shown(actor action.Actor, provider string) []*Capability {
+	var shown []*Capability
+	for _, c := range catalog.all {
+		// A wrapped server belongs to the window that started it.
+		here := c.Provider == provider || provider == "" && c.owner == ""
+		if here && !c.Held && !c.unseen && c.Reach(actor).Visible {
+			shown = append(shown, c)
+		}
+	}
+	return shown
+}
+
+// HasProvider reports whether a provider is configured, up or not.
+func (catalog *Catalog) HasProvider(name string) bool { return catalog.plan.links[name] != nil }
+
+// Replaced is closed when a newer catalog exists.
+func (catalog *Catalog) Replaced() <-chan struct{} { return catalog.replaced }
+
+// ProviderOf returns the configured provider that an id or a name points to,
+// whether or not it has such a tool; "" if there is none.
+func (catalog *Catalog) ProviderOf(name string) string {
+	var longest string
+	for provider := range catalog.plan.links {
+		if len(provider) > len(longest) && (strings.HasPrefix(name, provider+".") || strings.HasPrefix(name, provider+"_")) {
+			longest = provider
+		}
+	}
+	return longest
+}
+
+// Await returns the catalog once a provider that is starting has listed its
+// tools or failed, or ctx has ended. The error says why its tools are not known.
+func (r *Registry) Await(ctx context.Context, provider string) (*Catalog, error) {
+	l := r.Catalog().plan.links[provider]
+	if l == nil {
+		return r.Catalog(), nil
+	}
+	select {
+	case <-l.settled:
+	case <-ctx.Done():
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if l.listed {
+		return r.Catalog(), nil
+	}
+	if l.err == nil {
+		return r.Catalog(), errStarting
+	}
+	return r.Catalog(), l.err
+}
+
+// Outdated reports whether the version of a capability is known to be gone.
+// That of a provider which has not answered may yet come back.
+func (catalog *Catalog) Outdated(id, version string) bool {
+	if c := catalog.byName[id]; c != nil {
+		return c.Held || c.Version != version
+	}
+	provider, _, _ := strings.Cut(id, ".")
+	return catalog.complete[provider]
+}
+
+// Starting reports whether a provider or, with "", any had yet to list its tools
+// or fail when the catalog was made. A newer catalog follows when it does.
+func (catalog *Catalog) Starting(provider string) bool {
+	return catalog.starting[provider] || provider == "" && len(catalog.starting) > 0
+}

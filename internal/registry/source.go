@@ -1,0 +1,167 @@
+package registry
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/provider"
+	"actionplane/internal/rawjson"
+)
+
+// Source describes a provider to run.
+type Source struct {
+	Name string
+	// Settings stands for all that Open depends on. While it stays the same, a
+	// reload keeps the provider running.
+	Settings string
+	// Open makes the provider. Its error becomes the provider's health.
+	Open func() (provider.Provider, error)
+	// Target says which system the provider is. It is part of each capability's
+	// version, so an approval for one system never runs on another.
+	Target string
+	// Roots are the folders against which it may resolve a relative path.
+	Roots            []string
+	TrustAnnotations bool
+	// Own marks the operator's own code, whose changes need no acceptance.
+	Own bool
+	// Owner, if set, is the key of the one actor who may use the provider.
+	Owner string
+}
+
+// link is a running provider, and what it has said.
+type link struct {
+	name, settings string
+	registry       *Registry
+	provider       provider.Provider // nil if it could not be made
+	// calls is held shared by each call, so that a replaced provider can finish them.
+	calls sync.RWMutex
+
+	// The rest is guarded by the registry's lock.
+	listed  bool
+	listing [sha256.Size]byte
+	offered []*definition
+	faults  []string
+	err     error
+	// settled is closed by the first listing or real failure.
+	settled chan struct{}
+}
+
+func (r *Registry) newLink(source Source) *link {
+	l := &link{name: source.Name, settings: source.Settings, registry: r, settled: make(chan struct{})}
+	if l.provider, l.err = source.Open(); l.err != nil {
+		l.provider = nil
+		close(l.settled)
+	}
+	return l
+}
+
+// Listed implements provider.Watcher.
+func (l *link) Listed(tools []jsontext.Value) {
+	hash := sha256.New()
+	for _, tool := range tools {
+		hash.Write(tool)
+	}
+	listing := [sha256.Size]byte(hash.Sum(nil))
+	r := l.registry
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if l.err != nil && l.listed {
+		r.log.Info("provider is back", "provider", l.name)
+	}
+	l.err = nil
+	if l.listed && listing == l.listing {
+		return
+	}
+	l.listed, l.listing = true, listing
+	l.read(tools)
+	l.changed()
+}
+
+// read keeps the sound definitions; a bad one costs only itself.
+func (l *link) read(tools []jsontext.Value) {
+	l.offered, l.faults = nil, nil
+	seen := map[string]bool{}
+	for _, raw := range tools {
+		raw, _ = l.registry.vault.MaskJSON(raw)
+		d, err := readDefinition(rawjson.OneLine(raw.Clone()))
+		if err == nil {
+			if _, err = d.schema(); err != nil {
+				err = fmt.Errorf("tool %q has an invalid schema: %w", d.name, err)
+			} else if seen[d.name] {
+				err = fmt.Errorf("tool %q is listed twice; the first is used", d.name)
+			}
+		}
+		if err != nil {
+			l.faults = append(l.faults, err.Error())
+			l.registry.log.Warn("a tool is left out", "provider", l.name, "error", err)
+			continue
+		}
+		seen[d.name] = true
+		l.offered = append(l.offered, d)
+	}
+}
+
+// Failed implements provider.Watcher.
+func (l *link) Failed(err error) {
+	r := l.registry
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if l.err == nil || l.err.Error() != err.Error() {
+		r.log.Warn("provider is not available", "provider", l.name, "error", err)
+	}
+	l.err = err
+	if l.starting() && !errors.Is(err, provider.ErrSlow) {
+		l.changed()
+	}
+}
+
+func (l *link) starting() bool {
+	select {
+	case <-l.settled:
+		return false
+	default:
+		return true
+	}
+}
+
+func (l *link) changed() {
+	if l.starting() {
+		close(l.settled)
+	}
+	if r := l.registry; r.plan.has(l) {
+		r.publish()
+	}
+}
+
+// use runs f with the provider, which stays open until f returns.
+func (l *link) use(f func(provider.Provider) error) error {
+	if l.provider == nil {
+		return fmt.Errorf("%w: %w", provider.ErrNotSent, l.err)
+	}
+	if !l.calls.TryRLock() {
+		return fmt.Errorf("%w: the provider was replaced by a reload", provider.ErrNotSent)
+	}
+	defer l.calls.RUnlock()
+	return f(l.provider)
+}
+
+// Call runs the capability's tool; see provider.Provider.
+func (c *Capability) Call(ctx context.Context, call provider.Call) (answer provider.Answer, err error) {
+	call.Tool = c.Tool
+	err = c.link.use(func(p provider.Provider) (err error) {
+		answer, err = p.Call(ctx, call)
+		return err
+	})
+	return answer, err
+}
+
+// Refresh has the capability's provider list its tools afresh. If one has
+// changed, the registry has a new catalog when Refresh returns.
+func (c *Capability) Refresh(ctx context.Context) error {
+	return c.link.use(func(p provider.Provider) error { return p.Refresh(ctx) })
+}

@@ -1,0 +1,61 @@
+package registry
+
+import (
+	"errors"
+
+	"actionplane/internal/provider"
+)
+
+// Health is whether a provider answers.
+type Health string
+
+// The states of health.
+const (
+	Up       Health = "up"
+	Starting Health = "starting"
+	Down     Health = "down"
+)
+
+var errStarting = errors.New("it has not answered yet")
+
+// Status is one provider as an operator needs to see it.
+type Status struct {
+	Name   string `json:"name"`
+	Health Health `json:"health"`
+	// Error says why it is not up.
+	Error string `json:"error,omitzero"`
+	Tools int    `json:"tools"`
+	// Faults names each tool that is left out, and why.
+	Faults []string `json:"faults,omitempty"`
+	Held   []Change `json:"held,omitempty"`
+}
+
+// Status describes every provider of the catalog, with its health as of now.
+func (catalog *Catalog) Status() []Status {
+	r := catalog.plan.registry
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	statuses := make([]Status, len(catalog.plan.sources))
+	for i, source := range catalog.plan.sources {
+		l := catalog.plan.links[source.Name]
+		status := Status{Name: l.name, Health: Up}
+		status.Faults = append(append(status.Faults, l.faults...), catalog.faults[l.name]...)
+		switch {
+		case l.err == nil && !l.listed:
+			status.Health, status.Error = Starting, errStarting.Error()
+		case errors.Is(l.err, provider.ErrSlow):
+			status.Health, status.Error = Starting, r.vault.MaskText(l.err.Error())
+		case l.err != nil:
+			status.Health, status.Error = Down, r.vault.MaskText(l.err.Error())
+		}
+		for _, c := range catalog.all {
+			if c.link == l && c.Held {
+				status.Held = append(status.Held, c.change())
+			} else if c.link == l {
+				status.Tools++
+			}
+		}
+		statuses[i] = status
+	}
+	return statuses
+}
