@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"actionplane/internal/action"
+	"actionplane/internal/display"
+	"actionplane/internal/door"
+	"actionplane/internal/door/rest"
+	"actionplane/internal/rawjson"
+)
+
+const argsHelp = "the arguments, as `JSON`; @FILE reads a file, and @- the standard input"
+
+// maxArgs bounds memory here; the plane applies limits.request_size.
+const maxArgs = 256 << 20
+
+func (a *app) readArgs(flag string) (raw jsontext.Value, err error) {
+	raw = jsontext.Value(flag)
+	if path, ok := strings.CutPrefix(flag, "@"); ok {
+		if raw, err = a.readText(path, maxArgs); err != nil {
+			return nil, err
+		}
+	}
+	// What is ambiguous but well-formed goes to the plane, to be refused on the record.
+	if _, err := jsontext.AppendFormat(nil, raw, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
+		return nil, fmt.Errorf(`--args is not JSON, such as '{"amount": 5}': %w`, rawjson.Explain(err))
+	}
+	return raw, nil
+}
+
+func (a *app) callCommand() *cobra.Command {
+	var args, key, task, purpose string
+	query := filters{}
+	c := a.remote("call CAPABILITY", "Call a tool through the chain", 1, 1, needTools, func(ctx context.Context, c *client, names []string) error {
+		arguments, err := a.readArgs(args)
+		if err != nil {
+			return err
+		}
+		body := rawjson.Object{}.With("capability", rawjson.String(names[0])).With("arguments", arguments).
+			With("task_id", rawjson.String(task)).With("purpose", rawjson.String(purpose))
+		header := http.Header{}
+		if key != "" {
+			header.Set(door.HeaderKey, key)
+		}
+		view, err := decode[action.View](c.send(ctx, http.MethodPost, "/v1/actions"+query.encode(), header, body.Append(nil)))
+		// A plane that this command opened must not close under the call.
+		for err == nil && c.offline && view.State == action.Running {
+			view, err = get[action.View](ctx, c, route("/v1/actions/%s", view.ID), filters{"wait": new("1h")})
+		}
+		if err != nil {
+			return err
+		}
+		return cmp.Or(a.showAction(view), exitOf(view.State))
+	})
+	c.Flags().StringVar(&args, "args", "{}", argsHelp)
+	c.Flags().StringVar(&key, "key", "", "an idempotency `key`")
+	c.Flags().StringVar(&task, "task", "", "the `id` of a task")
+	c.Flags().StringVar(&purpose, "purpose", "", "why, for an approver to read")
+	query.flag(c, "wait", "wait", "how long to wait for a person too, as a `duration` (default: only for the tool, 30s)")
+	return c
+}
+
+func exitOf(state action.State) error {
+	switch {
+	case state == action.Succeeded:
+		return nil
+	case state.Final():
+		return exitNo
+	default:
+		return exitUndecided
+	}
+}
+
+func (a *app) showAction(view action.View) error {
+	return a.print(view, func() { display.Action(a.out, view) })
+}
+
+// flag binds a query parameter to a flag.
+func (f filters) flag(c *cobra.Command, parameter, name, help string) {
+	f[parameter] = c.Flags().String(name, "", help)
+}
+
+// common binds the filters that actions and events share.
+func (f filters) common(c *cobra.Command) {
+	f.flag(c, "tenant", "tenant", "only this `tenant`")
+	f.flag(c, "actor", "actor", "only the actor with this `name`")
+	f.flag(c, "task_id", "task", "only the task with this `id`")
+	f.flag(c, "capability", "capability", "only this capability or `glob`")
+	f.flag(c, "limit", "limit", "at most this `number` (default 50)")
+}
+
+func (f filters) upper(parameter string) { *f[parameter] = strings.ToUpper(*f[parameter]) }
+
+func (a *app) actionsCommand() *cobra.Command {
+	query := filters{}
+	c := a.remote("actions [ID]", "List actions, newest first, or show one", 0, 1, needStore, func(ctx context.Context, c *client, args []string) error {
+		if len(args) == 1 {
+			view, err := get[action.View](ctx, c, route("/v1/actions/%s", args[0]), nil)
+			if err != nil {
+				return err
+			}
+			return a.showAction(view)
+		}
+		query.upper("state")
+		list, err := get[rest.ActionList](ctx, c, "/v1/actions", query)
+		if err != nil {
+			return err
+		}
+		return a.print(list, func() {
+			rows := make([][]string, len(list.Actions))
+			for i, view := range list.Actions {
+				approver := "-"
+				if view.Approval != nil && view.Approval.Decided != nil {
+					approver = view.Approval.Decided.By.Name
+				}
+				rows[i] = []string{
+					view.ID, display.Time(view.CreatedAt), display.Actor(view.Actor), view.Capability, string(view.State),
+					cmp.Or(view.Decision.Rule, "-"), cmp.Or(view.Decision.PolicyVersion, "-"), approver, action.Shorten(string(view.Arguments), 80),
+				}
+			}
+			display.Table(a.out, "ID TIME ACTOR CAPABILITY STATE RULE POLICY APPROVER ARGUMENTS", rows)
+		})
+	})
+	query.common(c)
+	query.flag(c, "state", "state", "only this `state`, such as UNKNOWN")
+	query.flag(c, "before", "before", "go on below this action `id`")
+	return c
+}
+
+func (a *app) tasksCommand() *cobra.Command {
+	query := filters{}
+	c := a.remote("tasks", "List tasks, newest first", 0, 0, needStore, func(ctx context.Context, c *client, _ []string) error {
+		list, err := get[rest.TaskList](ctx, c, "/v1/tasks", query)
+		if err != nil {
+			return err
+		}
+		return a.print(list, func() {
+			rows := make([][]string, len(list.Tasks))
+			for i, t := range list.Tasks {
+				rows[i] = []string{t.ID, display.Time(t.CreatedAt), display.Actor(t.Actor), string(t.State), fmt.Sprint(t.Labels), t.Purpose}
+			}
+			display.Table(a.out, "ID TIME ACTOR STATE LABELS PURPOSE", rows)
+		})
+	})
+	query.flag(c, "limit", "limit", "at most this `number` (default 50)")
+	return c
+}
+
+func (a *app) traceCommand() *cobra.Command {
+	return a.remote("trace ID", "Show an action whole, with every step of its life", 1, 1, needStore, func(ctx context.Context, c *client, args []string) error {
+		trail, err := get[rest.Trail](ctx, c, route("/v1/actions/%s/trail", args[0]), nil)
+		if err != nil {
+			return err
+		}
+		return a.print(trail, func() {
+			display.Action(a.out, trail.Action)
+			a.say("")
+			display.Events(a.out, trail.Events)
+		})
+	})
+}

@@ -1,0 +1,180 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"actionplane/internal/audit"
+	"actionplane/internal/config"
+	"actionplane/internal/datadir"
+	"actionplane/internal/display"
+	"actionplane/internal/door/rest"
+)
+
+func (a *app) auditCommand() *cobra.Command {
+	return family("audit", "Search, export and prove the log", a.searchCommand(), a.exportCommand(), a.checkpointCommand(), a.verifyCommand())
+}
+
+func (a *app) searchCommand() *cobra.Command {
+	query := filters{}
+	c := a.remote("search [TEXT]", "Search the log, newest first; TEXT is looked for in records and arguments", 0, 1, needStore, func(ctx context.Context, c *client, args []string) error {
+		if len(args) == 1 {
+			query["text"] = &args[0]
+		}
+		query.upper("state")
+		if err := errors.Join(query.moment("since"), query.moment("until")); err != nil {
+			return err
+		}
+		list, err := get[rest.EventList](ctx, c, "/v1/audit", query)
+		if err != nil {
+			return err
+		}
+		return a.print(list, func() { display.Events(a.out, list.Events) })
+	})
+	query.common(c)
+	query.flag(c, "kind", "kind", "only this `kind`: action, replay, task, refusal, token, pin or config")
+	query.flag(c, "action_id", "action", "only the action with this `id`")
+	query.flag(c, "state", "state", "only events that left an action in this `state`")
+	query.flag(c, "rule", "rule", "only actions decided by this `rule`")
+	query.flag(c, "since", "since", "from this `time` on: 2027-01-02, 2027-01-02T15:04:05Z, or 2h for two hours ago")
+	query.flag(c, "until", "until", "before this `time`")
+	query.flag(c, "before", "before", "go on below this `record`")
+	return c
+}
+
+// moment rewrites a time as people type it in the form that the API takes.
+func (f filters) moment(parameter string) error {
+	text := f[parameter]
+	if *text == "" {
+		return nil
+	}
+	ago, err := config.ParseDuration(*text)
+	at := time.Now().Add(-ago)
+	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", time.DateOnly} {
+		if err != nil {
+			at, err = time.ParseInLocation(layout, *text, time.Local)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("--%s must be a time such as 2027-01-02, 2027-01-02T15:04:05Z or 2h, not %q", parameter, *text)
+	}
+	*text = at.Format(time.RFC3339Nano)
+	return nil
+}
+
+// save writes to the standard output or, whole or not at all, to a file.
+func (a *app) save(path string, content io.Reader) error {
+	if path == "-" || path == "/dev/stdout" {
+		_, err := io.Copy(a.out, content)
+		return err
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a plain file; --out - writes to the standard output", path)
+	}
+	if err := datadir.Write(path, content); err != nil {
+		return err
+	}
+	return a.print(map[string]string{"file": path}, func() { a.say("Wrote %s.", path) })
+}
+
+func (a *app) exportCommand() *cobra.Command {
+	var out string
+	c := a.remote("export", "Write the whole log, with its payloads, as JSON Lines", 0, 0, needStore, func(ctx context.Context, c *client, _ []string) error {
+		response, err := c.send(ctx, http.MethodGet, "/v1/audit/export", nil, nil)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		return a.save(out, response.Body)
+	})
+	c.Flags().StringVar(&out, "out", "-", "the `file` to write")
+	return c
+}
+
+func (a *app) checkpointCommand() *cobra.Command {
+	var out string
+	c := a.remote("checkpoint", "Write a signed statement of what the log holds, to keep elsewhere", 0, 0, needStore, func(ctx context.Context, c *client, _ []string) error {
+		checkpoint, err := get[rest.Checkpoint](ctx, c, "/v1/audit/checkpoint", nil)
+		if err != nil {
+			return err
+		}
+		if out == "-" && a.json {
+			return a.print(checkpoint, nil)
+		}
+		return a.save(out, strings.NewReader(checkpoint.Text))
+	})
+	c.Flags().StringVar(&out, "out", "-", "the `file` to write")
+	return c
+}
+
+func (a *app) verifyCommand() *cobra.Command {
+	var keptPath string
+	c := command("verify [FILE]", "Prove the store's log, or an export, and say where it was changed", 0, 1, func(ctx context.Context, args []string) error {
+		kept, err := a.readCheckpoint(keptPath)
+		if err != nil {
+			return err
+		}
+		var report audit.Report
+		if len(args) == 1 {
+			report, err = a.verifyExport(args[0], kept)
+		} else {
+			err = a.connect(ctx, needStore, func(c *client) (err error) {
+				report, err = post[audit.Report](ctx, c, "/v1/audit/verify", rest.VerifyRequest{Checkpoint: cmp.Or(kept, &audit.Checkpoint{}).Text})
+				return err
+			})
+		}
+		// Damage can also keep a store from opening.
+		if err != nil && !errors.As(err, &report.Damage) {
+			return err
+		}
+		return answer(a.print(report, func() {
+			switch {
+			case !report.OK:
+				a.say("FAILED: %s", report.Damage)
+			case kept == nil:
+				a.say("OK: %d records agree with the log's own signature. Use --checkpoint to rule out a rewrite by the key's holder.", report.Records)
+			default:
+				a.say("OK: %d records, the first %d as the checkpoint has them.", report.Records, report.Checkpointed)
+			}
+		}), report.OK)
+	})
+	c.Flags().StringVar(&keptPath, "checkpoint", "", "a checkpoint `file` that was kept elsewhere")
+	return c
+}
+
+func (a *app) readCheckpoint(path string) (*audit.Checkpoint, error) {
+	if path == "" {
+		return nil, nil
+	}
+	text, err := a.readText(path, 1<<20)
+	if err != nil {
+		return nil, err
+	}
+	checkpoint, err := audit.ParseCheckpoint(string(text))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return &checkpoint, nil
+}
+
+func (a *app) verifyExport(path string, kept *audit.Checkpoint) (audit.Report, error) {
+	file, err := a.open(path)
+	if err != nil {
+		return audit.Report{}, err
+	}
+	defer file.Close()
+	log, err := audit.ReadExport(text(file))
+	if err == nil {
+		err = log.Verify(kept, nil)
+	}
+	return audit.NewReport(log, kept, err)
+}

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"actionplane/internal/config"
+	"actionplane/internal/datadir"
+	"actionplane/internal/door/rest"
+	"actionplane/internal/plane"
+	"actionplane/internal/registry"
+)
+
+// inspectWait is how long a look at a config waits for its providers.
+const inspectWait = 10 * time.Second
+
+// inspect reads the config file as it is now, with its providers' tools.
+func (a *app) inspect(ctx context.Context) (plane.Inspection, error) {
+	at, err := a.place()
+	if err != nil {
+		return plane.Inspection{}, err
+	}
+	if own, _ := datadir.UserConfig(); at.config == own {
+		if _, err := os.Stat(own); err != nil {
+			return plane.Inspection{}, errors.New("there is no ./" + datadir.ConfigName + " and no " + own + ": name a file with --config")
+		}
+	}
+	file, err := plane.ReadConfig(at.config)
+	if err != nil {
+		return plane.Inspection{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, inspectWait)
+	defer cancel()
+	return plane.Inspect(ctx, file, at.dir, a.logger(slog.LevelError))
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	var strict bool
+	c := command("check", "Validate the config, and its rules against the providers' tools", 0, 0, func(ctx context.Context, _ []string) error {
+		found, err := a.inspect(ctx)
+		if faults, ok := errors.AsType[config.Problems](err); ok {
+			found.Problems = faults
+		} else if err != nil {
+			return err
+		}
+		ok := found.Problems.Err() == nil
+		if strict {
+			ok = len(found.Problems) == 0 && !slices.ContainsFunc(found.Providers, func(s registry.Status) bool {
+				return s.Health != registry.Up || len(s.Faults)+len(s.Held) > 0
+			})
+		}
+		report := struct {
+			OK        bool              `json:"ok"`
+			Problems  config.Problems   `json:"problems"`
+			Providers []registry.Status `json:"providers"`
+		}{ok, found.Problems, found.Providers}
+		return answer(a.print(report, func() {
+			a.showProblems(found.Problems)
+			a.showProviders(found.Providers)
+			if ok {
+				a.say("%s is valid: %d tools, %d rules, policy %s", found.Config.Path, len(found.All()), len(found.Config.Policy.Rules), found.Policy.Version())
+			}
+		}), ok)
+	})
+	c.Flags().BoolVar(&strict, "strict", false, "fail on warnings too, and on a provider that is down")
+	return c
+}
+
+func (a *app) showProblems(problems config.Problems) {
+	for _, problem := range problems {
+		a.warn("%s", problem)
+	}
+}
+
+func (a *app) reloadCommand() *cobra.Command {
+	return a.remote("reload", "Put the config file in force; if it is bad, the old one runs on", 0, 0, needAnyStore, func(ctx context.Context, c *client, _ []string) error {
+		var request rest.ReloadRequest
+		if c.offline || a.config != "" && a.ownToken() == "" {
+			at, err := a.place()
+			if err != nil {
+				return err
+			}
+			request.Path = at.config
+		}
+		reloaded, err := post[rest.Reloaded](ctx, c, "/v1/reload", request)
+		if err != nil {
+			return err
+		}
+		return answer(a.print(reloaded, func() {
+			a.showProblems(reloaded.Problems)
+			switch {
+			case !reloaded.Loaded:
+				a.warn("Not loaded. The config before it stays in force.")
+			case c.offline:
+				a.say("Loaded policy %s. No server is running; the next one starts with it.", reloaded.PolicyVersion)
+			default:
+				a.say("Loaded policy %s.", reloaded.PolicyVersion)
+			}
+		}), reloaded.Loaded)
+	})
+}

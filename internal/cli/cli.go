@@ -1,0 +1,169 @@
+// Package cli is the command line. Commands that look or decide are clients of
+// the REST door, so they behave alike against a local folder and a remote server.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"actionplane/internal/display"
+	"actionplane/internal/door/rest"
+	"actionplane/internal/version"
+)
+
+// exitCode is an answer other than yes. As an error it prints nothing.
+type exitCode int
+
+const (
+	exitNo        exitCode = 1
+	exitError     exitCode = 2
+	exitUndecided exitCode = 3
+)
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+// app has the flags that every command takes.
+type app struct {
+	config, data  string
+	server, token string
+	json, verbose bool
+
+	in       io.Reader
+	out, err io.Writer
+}
+
+// Main runs the command line and returns the exit code.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	a := &app{in: os.Stdin, out: os.Stdout, err: os.Stderr}
+	err := a.root().ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	code, silent := errors.AsType[exitCode](err)
+	if !silent {
+		code = exitError
+		// A refusal is an answer: the command itself worked.
+		if refused, ok := errors.AsType[*problem](err); ok && refused.isNo() {
+			code = exitNo
+		}
+		fmt.Fprintln(a.err, "actionplane:", display.Lines(err.Error()))
+	}
+	return int(code)
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "actionplane",
+		Short: "Govern the tool calls of AI agents: policy, approval, no repeated side effect, audit",
+		Long: `actionplane sits between an agent and its tools. Try "actionplane demo".
+
+Exit codes: 0 yes, 1 no, 2 usage or error, 3 undecided.`,
+		Version: version.String(), SilenceUsage: true, SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error { return usage(c, err) })
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.config, "config", "", "config `file` (default ./actionplane.yaml, else your own)")
+	flags.StringVar(&a.data, "data", "", "data `folder` (default: one for each config, in your state folder)")
+	flags.StringVar(&a.server, "server", "", "`URL` of a server, in place of the data folder's (or $"+envServer+")")
+	flags.StringVar(&a.token, "token", "", "act with this `token`, not as the local operator (or $"+envToken+")")
+	flags.BoolVar(&a.json, "json", false, "print JSON")
+	flags.BoolVarP(&a.verbose, "verbose", "v", false, "log more, the output of providers included")
+
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Run:", []*cobra.Command{a.demoCommand(), a.serveCommand(), a.mcpCommand()}},
+		{"Decide:", []*cobra.Command{a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.resolveCommand(), a.cancelCommand()}},
+		{"Look and act:", []*cobra.Command{a.toolsCommand(), a.callCommand(), a.actionsCommand(), a.tasksCommand(), a.traceCommand(), a.auditCommand()}},
+		{"Set up:", []*cobra.Command{a.checkCommand(), a.reloadCommand(), a.policyCommand(), a.tokenCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, c := range group.commands {
+			c.GroupID = group.title
+			root.AddCommand(c)
+		}
+	}
+	return root
+}
+
+func usage(c *cobra.Command, err error) error {
+	return fmt.Errorf("%w\nusage: %s (see --help)", err, c.UseLine())
+}
+
+// command makes a command that takes from least to most arguments; -1 for no most.
+func command(use, short string, least, most int, run func(ctx context.Context, args []string) error) *cobra.Command {
+	return &cobra.Command{
+		Use: use, Short: short,
+		Args: func(c *cobra.Command, args []string) error {
+			if len(args) < least {
+				return usage(c, errors.New("an argument is missing"))
+			}
+			if most >= 0 && len(args) > most {
+				return usage(c, fmt.Errorf("unexpected argument %q", args[most]))
+			}
+			return nil
+		},
+		RunE: func(c *cobra.Command, args []string) error { return run(c.Context(), args) },
+	}
+}
+
+// family makes a command that only has others under it.
+func family(use, short string, members ...*cobra.Command) *cobra.Command {
+	c := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error {
+		return errors.Join(c.Help(), exitError)
+	}}
+	c.AddCommand(members...)
+	return c
+}
+
+// print writes value as JSON if that was asked for, and otherwise calls text.
+func (a *app) print(value any, text func()) error {
+	if !a.json {
+		text()
+		return nil
+	}
+	indented, err := json.Marshal(value, rest.Encoding, jsontext.WithIndent("  "))
+	if err == nil {
+		_, err = a.out.Write(display.JSON(append(indented, '\n')))
+	}
+	return err
+}
+
+// say writes a line whose values may come from outside.
+func (a *app) say(format string, args ...any) {
+	fmt.Fprintln(a.out, display.Line(fmt.Sprintf(format, args...)))
+}
+
+// warn is say for what is not the command's result.
+func (a *app) warn(format string, args ...any) {
+	fmt.Fprintln(a.err, display.Lines(fmt.Sprintf(format, args...)))
+}
+
+func (a *app) logger(level slog.Level) *slog.Logger {
+	if a.verbose {
+		level = slog.LevelDebug
+	}
+	return slog.New(slog.NewTextHandler(a.err, &slog.HandlerOptions{Level: level}))
+}
+
+// answer returns err, or else no unless yes holds.
+func answer(err error, yes bool) error {
+	if err == nil && !yes {
+		return exitNo
+	}
+	return err
+}

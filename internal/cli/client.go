@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/go-json-experiment/json"
+
+	"actionplane/internal/door/rest"
+)
+
+// client talks to a plane's REST door.
+type client struct {
+	url, token string
+	// offline is set if no server runs, and the command has opened the folder itself.
+	offline bool
+}
+
+// problem is an answer that is an error.
+type problem struct {
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+	Errors []struct {
+		Message  string `json:"message"`
+		Location string `json:"location"`
+	} `json:"errors"`
+}
+
+func (p *problem) Error() string {
+	text := p.Detail
+	for _, e := range p.Errors {
+		text += fmt.Sprintf("; %s: %s", e.Location, e.Message)
+	}
+	return text
+}
+
+func (p *problem) isNo() bool {
+	return p.Status == http.StatusForbidden || p.Status == http.StatusConflict
+}
+
+// send returns any answer but a problem. body is sent as JSON, or as it is if it
+// is bytes.
+func (c *client) send(ctx context.Context, method, path string, header http.Header, body any) (*http.Response, error) {
+	raw, ready := body.([]byte)
+	if !ready && body != nil {
+		var err error
+		if raw, err = json.Marshal(body, rest.Encoding); err != nil {
+			return nil, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, c.url+path, bytes.NewReader(raw))
+	if err != nil {
+		return nil, err
+	}
+	if header != nil {
+		request.Header = header
+	}
+	request.Header.Set("Authorization", "Bearer "+c.token)
+	request.Close = true // so that no request is ever sent a second time
+	response, err := http.DefaultClient.Do(request)
+	if err != nil || response.StatusCode < 300 || response.Header.Get("Content-Type") == "application/json" {
+		return response, err
+	}
+	defer response.Body.Close()
+	refused := &problem{Status: response.StatusCode, Detail: c.url + " answered " + response.Status}
+	_ = json.UnmarshalRead(io.LimitReader(response.Body, 1<<20), refused) // the status will do for any other body
+	return nil, refused
+}
+
+func decode[T any](response *http.Response, err error) (value T, _ error) {
+	if err != nil {
+		return value, err
+	}
+	defer response.Body.Close()
+	err = json.UnmarshalRead(response.Body, &value)
+	return value, err
+}
+
+func get[T any](ctx context.Context, c *client, path string, query filters) (T, error) {
+	return decode[T](c.send(ctx, http.MethodGet, path+query.encode(), nil, nil))
+}
+
+func post[T any](ctx context.Context, c *client, path string, body any) (T, error) {
+	return decode[T](c.send(ctx, http.MethodPost, path, nil, body))
+}
+
+// filters are query parameters, each bound to a flag. Empty ones are left out.
+type filters map[string]*string
+
+func (f filters) encode() string {
+	query := url.Values{}
+	for name, value := range f {
+		if *value != "" {
+			query.Set(name, *value)
+		}
+	}
+	if len(query) == 0 {
+		return ""
+	}
+	return "?" + query.Encode()
+}
+
+// route puts an id into a path.
+func route(format, id string) string { return fmt.Sprintf(format, url.PathEscape(id)) }

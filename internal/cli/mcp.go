@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"actionplane/internal/datadir"
+	"actionplane/internal/door/stdio"
+	"actionplane/internal/plane"
+	"actionplane/internal/policy"
+)
+
+func (a *app) mcpCommand() *cobra.Command {
+	var name string
+	var c *cobra.Command
+	c = command("mcp [PROVIDER | -- COMMAND...]", "Serve MCP on stdio: the config's providers, one of them, or any command", 0, -1, func(ctx context.Context, args []string) (err error) {
+		w := &window{app: a}
+		switch dash := c.ArgsLenAtDash(); {
+		case dash == 0 && len(args) > 0:
+			if w.wrap, err = a.wrap(name, args); err != nil {
+				return err
+			}
+		case dash >= 0 || len(args) > 1 || name != "":
+			return usage(c, errors.New("name one provider, or put a command after --"))
+		case len(args) == 1:
+			w.provider = args[0]
+		}
+		// A client that has gone must show as a failed write, which the plane is told of.
+		signal.Ignore(syscall.SIGPIPE)
+		connect, err := w.open(ctx)
+		if err != nil {
+			return err
+		}
+		return stdio.Run(ctx, a.in, a.out, connect)
+	})
+	c.Long = `Serve MCP on standard input and output, for a client that starts a command.
+
+It joins the data folder's server, or starts one that stops again when it is not
+needed. With "-- COMMAND" it governs that one MCP server, with no config file,
+under a starter policy that it prints.`
+	c.Example = "  actionplane mcp -- npx -y @modelcontextprotocol/server-filesystem ."
+	c.Flags().StringVar(&name, "name", "", "provider `name` for the command (default: derived from it)")
+	return c
+}
+
+// wrap describes a command as its client meant to start it.
+func (a *app) wrap(name string, command []string) (wrap plane.Wrap, err error) {
+	// Every wrapped command shares the user's own plane, wherever it is started.
+	if a.config == "" && a.data == "" {
+		if a.config, err = datadir.UserConfig(); err != nil {
+			return wrap, err
+		}
+	}
+	dir, err := os.Getwd()
+	return plane.Wrap{Name: name, Command: command, Dir: dir, Env: environment()}, err
+}
+
+// environment is this process's, less what would give another its identity.
+func environment() []string {
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "ACTIONPLANE_") })
+}
+
+// window is one stdio client's hold on the local server, which keeps that server
+// and a wrapped command running.
+type window struct {
+	app      *app
+	at       place
+	wrap     plane.Wrap
+	provider string
+
+	mu       sync.Mutex
+	endpoint stdio.Endpoint // zero when the server has gone
+}
+
+func endpointOf(base, provider, token string) stdio.Endpoint {
+	return stdio.Endpoint{URL: strings.TrimSuffix(base+"/mcp/"+url.PathEscape(provider), "/"), Token: token}
+}
+
+// open reaches the server once, so that a fault shows before the client's first message.
+func (w *window) open(life context.Context) (connect stdio.Connect, err error) {
+	a := w.app
+	if named, err := a.namedServer(); err != nil || named != nil {
+		if named != nil && w.wrap.Command != nil {
+			err = errors.New("a command cannot be wrapped on a named server")
+		}
+		return func(context.Context, stdio.Endpoint) (stdio.Endpoint, error) {
+			return endpointOf(named.url, w.provider, named.token), nil
+		}, err
+	}
+	if w.at, err = a.place(); err != nil {
+		return nil, err
+	}
+	connect = func(_ context.Context, failed stdio.Endpoint) (stdio.Endpoint, error) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.endpoint != failed && w.endpoint.URL != "" {
+			return w.endpoint, nil
+		}
+		err := w.attach(life)
+		return w.endpoint, err
+	}
+	if _, err := connect(life, stdio.Endpoint{}); err != nil {
+		return nil, err
+	}
+	a.warnIfEdited(w.at)
+	if w.wrap.Command != nil {
+		a.warn("actionplane: %s runs under the starter policy, trusting its annotations as pinned at first sight:\n\n%s", w.provider, policy.StarterText(w.provider))
+	}
+	a.warn("actionplane: see what waits for you with `actionplane approvals --data %s`", w.at.dir)
+	return connect, nil
+}
+
+// attach finds or starts the server, and holds a request to it open. It needs the lock.
+func (w *window) attach(life context.Context) error {
+	return poll(life, func() (done bool, err error) {
+		server, err := ensureServer(life, w.at, w.app.verbose)
+		if err != nil {
+			return true, err
+		}
+		operator := &client{url: server.URL, token: server.OperatorToken}
+		response, err := operator.send(life, http.MethodPost, plane.PathWindow, nil, w.wrap)
+		if err != nil {
+			_, refused := errors.AsType[*problem](err)
+			return refused, err // or else it was just stopping
+		}
+		held := bufio.NewReader(response.Body)
+		line, err := held.ReadString('\n')
+		if err != nil {
+			return false, errors.Join(fmt.Errorf("the server stopped: %w", err), response.Body.Close())
+		}
+		w.provider = cmp.Or(strings.TrimSpace(line), w.provider)
+		token := server.AgentToken
+		if w.wrap.Command == nil {
+			token = cmp.Or(w.app.ownToken(), token)
+		}
+		endpoint := endpointOf(server.URL, w.provider, token)
+		w.endpoint = endpoint
+		go func() {
+			defer response.Body.Close()
+			_, _ = io.Copy(io.Discard, held)
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			if w.endpoint == endpoint {
+				w.endpoint = stdio.Endpoint{}
+			}
+		}()
+		return true, nil
+	})
+}

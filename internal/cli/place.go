@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"actionplane/internal/datadir"
+)
+
+const (
+	envServer = "ACTIONPLANE_SERVER"
+	envToken  = "ACTIONPLANE_TOKEN"
+)
+
+// place is the config and the data folder that a command is about.
+type place struct {
+	config string
+	dir    datadir.Dir
+}
+
+// place applies the defaults. With --data alone, the config is the one that the
+// folder last loaded, if it has loaded any.
+func (a *app) place() (p place, err error) {
+	if a.data != "" {
+		data, err := filepath.Abs(a.data)
+		if err != nil {
+			return p, err
+		}
+		p.dir = datadir.Dir(data)
+		loaded, err := p.dir.Loaded()
+		if err != nil && !errors.Is(err, os.ErrNotExist) {
+			return p, err
+		}
+		p.config = loaded.Path
+	}
+	if p.config = cmp.Or(a.config, p.config); p.config == "" {
+		p.config = datadir.ConfigName
+		if _, err := os.Lstat(p.config); errors.Is(err, os.ErrNotExist) {
+			if p.config, err = datadir.UserConfig(); err != nil {
+				return p, fmt.Errorf("there is no ./%s, and no home folder for your own: use --config", datadir.ConfigName)
+			}
+		}
+	}
+	if p.config, err = filepath.Abs(p.config); err == nil && p.dir == "" {
+		p.dir, err = datadir.For(p.config)
+	}
+	return p, err
+}
+
+// text reads a file that a person may have saved or copied, whichever Unicode
+// encoding their system chose.
+func text(file io.Reader) io.Reader {
+	return transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+}
+
+// open opens a file or, for "-", the standard input.
+func (a *app) open(path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(a.in), nil
+	}
+	return os.Open(path)
+}
+
+// readText reads all of a text file, up to limit bytes.
+func (a *app) readText(path string, limit int64) ([]byte, error) {
+	file, err := a.open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(text(file), limit+1))
+	if int64(len(content)) > limit {
+		return nil, fmt.Errorf("%s is larger than the limit of %d bytes", path, limit)
+	}
+	return content, err
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"actionplane/internal/action"
+	"actionplane/internal/datadir"
+	"actionplane/internal/identity"
+	"actionplane/internal/plane"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	var listen string
+	var auto bool
+	c := command("serve", "Run the plane", 0, 0, func(ctx context.Context, _ []string) error {
+		at, err := a.place()
+		if err != nil {
+			return err
+		}
+		file, by, err := startingConfig(at, auto)
+		if err != nil {
+			return err
+		}
+		p, server, err := acquire(ctx, at.dir, a.logger(slog.LevelInfo))
+		switch {
+		case err != nil:
+			return err
+		case p == nil && auto:
+			return nil // another window was quicker
+		case p == nil:
+			return fmt.Errorf("a server for %s is running already: process %d, at %s", at.dir, server.PID, server.URL)
+		}
+		if err = a.start(ctx, p, at.dir, file, by, listen); err == nil {
+			var idle <-chan struct{}
+			if auto {
+				idle = p.Idle()
+			}
+			select {
+			case <-ctx.Done():
+			case <-idle:
+			}
+			p.Log.Info("stopping")
+		}
+		return cmp.Or(p.Close(), err)
+	})
+	c.Flags().StringVar(&listen, "listen", "127.0.0.1:7727", "`address` to listen on; port 0 takes any free one")
+	c.Flags().BoolVar(&auto, "auto", false, "started by a client: use the config last loaded, and stop when unused")
+	_ = c.Flags().MarkHidden("auto")
+	return c
+}
+
+// startingConfig is the file as it is now for an operator, and as an operator
+// last loaded it for a server that starts by itself.
+func startingConfig(at place, auto bool) (file datadir.Config, by *action.Actor, err error) {
+	if !auto {
+		by = new(identity.Operator())
+	} else if file, err = at.dir.Loaded(); !errors.Is(err, os.ErrNotExist) {
+		return file, nil, err
+	}
+	file, err = plane.ReadConfig(at.config)
+	return file, by, err
+}
+
+func (a *app) start(ctx context.Context, p *plane.Plane, dir datadir.Dir, file datadir.Config, by *action.Actor, listen string) error {
+	warnings, err := p.Load(ctx, by, file)
+	if err != nil {
+		return err
+	}
+	for _, warning := range warnings {
+		a.warn("%s", warning)
+	}
+	if err := dir.Remember(file); err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	server, err := p.Serve(listener)
+	if err != nil {
+		return err
+	}
+	if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		a.warn("warning: %s is open to the network, without TLS: put a proxy that has it in front", listener.Addr())
+	}
+	return a.print(map[string]string{"url": server.URL, "config": file.Path, "data": string(dir)}, func() {
+		a.say("actionplane is listening on %s", server.URL)
+		a.say("  MCP     %s/mcp", server.URL)
+		a.say("  config  %s", file.Path)
+		a.say("  data    %s", dir)
+	})
+}
+
+// warnIfEdited says when the file on disk is not the config in force.
+func (a *app) warnIfEdited(at place) {
+	loaded, err := at.dir.Loaded()
+	if err != nil {
+		return
+	}
+	if file, err := plane.ReadConfig(at.config); err != nil || !bytes.Equal(file.Text, loaded.Text) {
+		a.warn("actionplane: %s is not the config in force. An operator loads it with `actionplane reload`.", at.config)
+	}
+}

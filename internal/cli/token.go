@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"actionplane/internal/config"
+	"actionplane/internal/display"
+	"actionplane/internal/door/rest"
+)
+
+func (a *app) tokenCommand() *cobra.Command {
+	list := a.remote("list", "List tokens", 0, 0, needStore, func(ctx context.Context, c *client, _ []string) error {
+		return a.showTokens(get[rest.TokenList](ctx, c, "/v1/tokens", nil))
+	})
+	revoke := a.remote("revoke ID|NAME", "Revoke a token, or all that have a name; the next call is refused", 1, 1, needStore, func(ctx context.Context, c *client, args []string) error {
+		return a.showTokens(post[rest.TokenList](ctx, c, route("/v1/tokens/%s/revoke", args[0]), nil))
+	})
+	return family("token", "Make, list and revoke credentials", a.createTokenCommand(), list, revoke)
+}
+
+func (a *app) createTokenCommand() *cobra.Command {
+	var request rest.NewToken
+	var ttl string
+	c := a.remote("create", "Make a token, and print only that", 0, 0, needAnyStore, func(ctx context.Context, c *client, _ []string) error {
+		if ttl != "" {
+			life, err := config.ParseDuration(ttl)
+			if err != nil || life <= 0 {
+				return fmt.Errorf("--ttl must be a duration such as 12h or 30d, not %q", ttl)
+			}
+			request.TTLSeconds = int64(math.Ceil(life.Seconds()))
+		}
+		created, err := post[rest.CreatedToken](ctx, c, "/v1/tokens", request)
+		if err != nil {
+			return err
+		}
+		return a.print(created, func() { a.say("%s", created.Value) })
+	})
+	flags := c.Flags()
+	flags.StringVar(&request.Name, "name", "", "the `name` of the agent or person")
+	flags.StringSliceVar(&request.Roles, "role", nil, "agent, approver, viewer, auditor or admin; more `roles` may follow, for rules to test")
+	flags.StringVar(&request.Tenant, "tenant", "", "the `tenant` (default \"default\")")
+	flags.StringVar(&request.User, "user", "", "the `user` whom an agent acts for")
+	flags.StringVar(&request.AgentVersion, "agent-version", "", "the agent's `version`")
+	flags.BoolVar(&request.AllTenants, "all-tenants", false, "let a person's token reach every tenant, and the plane itself")
+	flags.StringVar(&ttl, "ttl", "", "expire after this `duration`, such as 30d (default: never)")
+	_, _ = c.MarkFlagRequired("name"), c.MarkFlagRequired("role")
+	return c
+}
+
+func (a *app) showTokens(list rest.TokenList, err error) error {
+	if err != nil {
+		return err
+	}
+	return a.print(list, func() {
+		rows := make([][]string, len(list.Tokens))
+		for i, token := range list.Tokens {
+			tenant := token.Actor.Tenant
+			if token.Actor.Operator {
+				tenant = "(all)"
+			}
+			rows[i] = []string{
+				token.ID, token.Actor.Name, strings.Join(token.Actor.Roles, ","), tenant,
+				display.Time(token.CreatedAt), display.Time(token.ExpiresAt), display.Time(token.RevokedAt),
+			}
+		}
+		display.Table(a.out, "ID NAME ROLES TENANT CREATED EXPIRES REVOKED", rows)
+	})
+}

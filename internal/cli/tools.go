@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"actionplane/internal/config"
+	"actionplane/internal/display"
+	"actionplane/internal/door/rest"
+	"actionplane/internal/registry"
+)
+
+func (a *app) toolsCommand() *cobra.Command {
+	c := a.remote("tools", "List tools, and the health of their providers", 0, 0, needTools, func(ctx context.Context, c *client, _ []string) error {
+		list, err := get[rest.ToolList](ctx, c, "/v1/tools", nil)
+		if err != nil {
+			return err
+		}
+		return a.print(list, func() {
+			rows := make([][]string, len(list.Tools))
+			for i, tool := range list.Tools {
+				rows[i] = []string{tool.ID, tool.Name, string(tool.Effect), string(tool.Risk), tool.Version}
+				if tool.Held {
+					rows[i][4] = "HELD"
+				}
+			}
+			display.Table(a.out, "CAPABILITY NAME EFFECT RISK VERSION", rows)
+			a.say("")
+			a.showProviders(list.Providers)
+			a.showProblems(list.Problems)
+		})
+	})
+	c.AddCommand(a.diffCommand(), a.acceptCommand())
+	return c
+}
+
+func (a *app) showProviders(providers []registry.Status) {
+	for _, p := range providers {
+		if p.Health == registry.Up {
+			a.say("provider %s: up, %d tools", p.Name, p.Tools)
+		} else {
+			a.say("provider %s: %s: %s", p.Name, p.Health, p.Error)
+		}
+		for _, fault := range p.Faults {
+			a.say("provider %s: %s", p.Name, fault)
+		}
+		for _, change := range p.Held {
+			a.say("provider %s: %s is held; see `actionplane tools diff`", p.Name, change.Capability)
+		}
+	}
+}
+
+func (a *app) diffCommand() *cobra.Command {
+	return a.remote("diff [CAPABILITY]", "Show how held tools differ from their pinned definitions", 0, 1, needTools, func(ctx context.Context, c *client, args []string) error {
+		list, err := get[rest.ToolList](ctx, c, "/v1/tools", nil)
+		if err != nil {
+			return err
+		}
+		var report struct {
+			Held []registry.Change `json:"held"`
+		}
+		for _, provider := range list.Providers {
+			for _, change := range provider.Held {
+				if len(args) == 0 || config.Matches(args[0], change.Capability) {
+					report.Held = append(report.Held, change)
+				}
+			}
+		}
+		return a.print(report, func() {
+			for _, change := range report.Held {
+				a.showChange(change, map[bool]string{true: "is new", false: "has changed"}[change.New])
+				a.say("To accept exactly this: actionplane tools accept %s --hash %s", shellWord(change.Capability), change.Hash)
+				a.say("")
+			}
+			if len(report.Held) == 0 {
+				a.say("No tool is held.")
+			}
+		})
+	})
+}
+
+// shellWord keeps a provider's text from becoming a command when it is pasted.
+func shellWord(word string) string {
+	if strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-/") == "" {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+func (a *app) showChange(change registry.Change, what string) {
+	a.say("%s %s:", change.Capability, what)
+	fmt.Fprint(a.out, display.Lines(change.Diff))
+}
+
+func (a *app) acceptCommand() *cobra.Command {
+	var hash string
+	c := a.remote("accept CAPABILITY", "Pin the new definition of a held tool, or of all that match a glob", 1, 1, needTools, func(ctx context.Context, c *client, args []string) error {
+		accepted, err := post[rest.Accepted](ctx, c, "/v1/tools/accept", rest.Acceptance{Capability: args[0], Hash: hash})
+		if err != nil {
+			return err
+		}
+		return a.print(accepted, func() {
+			for _, change := range accepted.Accepted {
+				a.showChange(change, "is accepted")
+			}
+		})
+	})
+	c.Flags().StringVar(&hash, "hash", "", "accept only the definition with this `hash`, as tools diff showed it")
+	return c
+}

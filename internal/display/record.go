@@ -1,0 +1,164 @@
+package display
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"actionplane/internal/action"
+	"actionplane/internal/approval"
+	"actionplane/internal/audit"
+	"actionplane/internal/store"
+)
+
+// Card writes a request for approval.
+func Card(w io.Writer, card approval.Card) {
+	fmt.Fprintf(w, "%s  %s  %s\n", card.ID, card.Status, Line(card.Capability))
+	field(w, "Tool says", action.Shorten(strings.Join(strings.Fields(card.Description), " "), 300))
+	field(w, "Asked by", Actor(card.Actor))
+	field(w, "Agent claims", card.Purpose)
+	field(w, "Object", resource(card.Object))
+	field(w, "Impact", impact(card.Impact))
+	field(w, "Undo", map[bool]string{true: "it can be undone", false: "it cannot be undone"}[card.Reversible])
+	field(w, "Why ask", fmt.Sprintf("%s (rule %s)", card.Decision.Reason, card.Decision.Rule))
+	for _, approvers := range card.Decision.Approvers {
+		field(w, "Approver", strings.Join(approvers, " or "))
+	}
+	field(w, "On failure", card.OnFailure)
+	field(w, "Scope", fmt.Sprintf("%s: these arguments, until %s", card.Scope, Time(card.ExpiresAt)))
+	field(w, "Decided", note(card.Decided))
+	field(w, "Action", fmt.Sprintf("%s (%s)", card.ActionID, card.ActionState))
+	Value(w, "  ", "Arguments", card.Arguments)
+}
+
+func impact(traits action.Traits) string {
+	text := fmt.Sprintf("%s, %s risk", traits.Effect, traits.Risk)
+	if traits.Outbound {
+		text += ", can send data outside"
+	}
+	return text
+}
+
+func resource(object action.Resource) string {
+	if object.Tenant == "" {
+		return object.ID
+	}
+	return strings.TrimSpace(object.ID + " of tenant " + object.Tenant)
+}
+
+func note(n *action.Note) string {
+	if n == nil {
+		return ""
+	}
+	text := fmt.Sprintf("by %s at %s", Actor(n.By), Time(n.At))
+	if n.Reason != "" {
+		text += ": " + n.Reason
+	}
+	return text
+}
+
+// Action writes who asked for what, who allowed it, and what came of it.
+func Action(w io.Writer, view action.View) {
+	state := string(view.State)
+	if view.Replayed {
+		state += " (replayed)"
+	}
+	fmt.Fprintf(w, "%s  %s  %s\n", view.ID, state, Line(view.Capability))
+	field(w, "Asked by", fmt.Sprintf("%s at %s, over %s", Actor(view.Actor), Time(view.CreatedAt), view.Runtime))
+	field(w, "Agent claims", view.Purpose)
+	field(w, "Object", resource(view.Resource))
+	if d := view.Decision; d.Outcome != "" {
+		field(w, "Decision", fmt.Sprintf("%s by rule %s, policy %s", d.Outcome, d.Rule, d.PolicyVersion))
+	}
+	if request := view.Approval; request != nil {
+		field(w, "Approval", strings.TrimSpace(fmt.Sprintf("%s %s %s", request.ID, request.Status, note(request.Decided))))
+	}
+	field(w, "Cancel", note(view.Cancel))
+	field(w, "Settled", note(view.Settlement))
+	field(w, "Outcome", fmt.Sprintf("side effect %s, verification %s", view.SideEffect, view.Verification.Status))
+	if view.Error != nil {
+		field(w, "Error", view.Error.Message)
+	}
+	if view.Arguments != nil {
+		Value(w, "  ", "Arguments", view.Arguments)
+	} else if view.Input.Size > 0 {
+		field(w, "Arguments", fmt.Sprintf("%s; see `actionplane trace %s`", humanize.IBytes(uint64(view.Input.Size)), view.ID))
+	}
+	if result := view.Result; result != nil && result.Data != nil {
+		Value(w, "  ", "Result", result.Data)
+	} else if result != nil {
+		field(w, "Result", fmt.Sprintf("(the rest is at %s) %s", result.Evidence[0].Href, result.Excerpt))
+	}
+}
+
+// Events writes entries of the log, one a line.
+func Events(w io.Writer, events []store.Found) {
+	rows := make([][]string, len(events))
+	for i, e := range events {
+		id, more := e.Detail["action_id"], details(e.Detail)
+		switch {
+		case e.Action != nil:
+			id, more = e.Action.ID, action.Shorten(string(e.Arguments), 200)
+			if version := e.Action.Decision.PolicyVersion; version != "" {
+				more = "policy " + version + " " + more
+			}
+		case e.Task != nil:
+			id, more = e.Task.ID, fmt.Sprintf("labels %v", e.Task.Labels)
+		case e.Kind == audit.KindReplay:
+			more = ""
+		}
+		rows[i] = slices.Concat([]string{fmt.Sprint(e.Seq), Time(e.At), cmp.Or(id, "-")}, Step(e), []string{more})
+	}
+	Table(w, "RECORD TIME ID ACTOR SUBJECT EVENT AUTHORITY DETAIL", rows)
+}
+
+// Step tells one event in four cells: whose it is, what it is about, what
+// happened, and on whose authority.
+func Step(e store.Found) []string {
+	who := "-"
+	if e.By != nil {
+		who = Actor(*e.By)
+	}
+	switch {
+	case e.Kind == audit.KindReplay:
+		return []string{who, e.Detail["capability"], "replayed", "-"}
+	case e.Task != nil:
+		return []string{Actor(e.Task.Actor), "task", string(e.Task.State), who}
+	case e.Action == nil:
+		return []string{who, string(e.Kind), "-", "-"}
+	}
+	a, path := e.Action, []string{}
+	for _, state := range e.Path {
+		if state != action.Requested && state != action.Validated {
+			path = append(path, string(state))
+		}
+	}
+	what := cmp.Or(strings.Join(path, ", "), "still "+string(a.State))
+	if a.Error != nil && a.Error.Code != action.CodeDenied {
+		what += " (" + string(a.Error.Code) + ")"
+	}
+	var authority []string
+	if a.Decision.Rule != "" {
+		authority = append(authority, "rule "+a.Decision.Rule)
+	}
+	if a.Approval != nil && a.Approval.Decided != nil {
+		authority = append(authority, "decided by "+a.Approval.Decided.By.Name)
+	}
+	if e.By != nil && (a.Settlement != nil || a.Cancel != nil) {
+		authority = append(authority, "changed by "+e.By.Name)
+	}
+	return []string{Actor(a.Actor), a.Capability, what, cmp.Or(strings.Join(authority, ", "), "-")}
+}
+
+func details(detail map[string]string) string {
+	var parts []string
+	for _, key := range slices.Sorted(maps.Keys(detail)) {
+		parts = append(parts, fmt.Sprintf("%s=%q", key, detail[key]))
+	}
+	return action.Shorten(strings.Join(parts, " "), 400)
+}

@@ -1,0 +1,88 @@
+// Package door has what the HTTP doors share. A door only translates: it says
+// who is calling and what they ask, and words the chain's answer.
+package door
+
+import (
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/action"
+	"actionplane/internal/chain"
+	"actionplane/internal/identity"
+	"actionplane/internal/store"
+)
+
+// Headers by which a caller's software names a task or a retry.
+const (
+	HeaderTask = "Actionplane-Task"
+	HeaderKey  = "Idempotency-Key"
+	// HeaderStdio names the stdio connection for which a bridge is speaking.
+	HeaderStdio = "Actionplane-Stdio"
+)
+
+var errNoToken = errors.New("send a token as `Authorization: Bearer TOKEN`; `actionplane token create` makes one")
+
+// Authenticate returns who sent a request. If that is nobody, it records the
+// refusal, answers 401 and reports false.
+func Authenticate(c *chain.Chain, w http.ResponseWriter, r *http.Request) (action.Actor, bool) {
+	var actor action.Actor
+	err := errNoToken
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		actor, err = c.Tokens.Authenticate(strings.TrimSpace(token))
+	}
+	if err != nil {
+		c.RecordRefusal(actor, r.Method+" "+r.URL.Path, err)
+		w.Header().Set("WWW-Authenticate", `Bearer realm="actionplane"`)
+		Problem(w, http.StatusUnauthorized, err.Error())
+	}
+	return actor, err == nil
+}
+
+// Problem answers with an RFC 9457 problem.
+func Problem(w http.ResponseWriter, status int, detail string) {
+	body, _ := json.Marshal(struct {
+		Title  string `json:"title"`
+		Status int    `json:"status"`
+		Detail string `json:"detail"`
+	}{http.StatusText(status), status, detail}, jsontext.AllowInvalidUTF8(true))
+	_ = Send(w, status, "application/problem+json", body)
+}
+
+// Send writes a whole response through to the connection, and says if it could not.
+func Send(w http.ResponseWriter, status int, contentType string, body []byte) error {
+	header := w.Header()
+	header["Content-Type"] = []string{contentType}
+	header["Content-Length"] = []string{strconv.Itoa(len(body))}
+	w.WriteHeader(status)
+	return Push(w, body)
+}
+
+// Push writes part of a response through to the connection.
+func Push(w http.ResponseWriter, part []byte) error {
+	if _, err := w.Write(part); err != nil {
+		return err
+	}
+	return http.NewResponseController(w).Flush()
+}
+
+// Status is the HTTP status of an error from the chain or its parts.
+func Status(err error) int {
+	var invalid *identity.InvalidError
+	switch {
+	case errors.Is(err, chain.ErrForbidden):
+		return http.StatusForbidden
+	case errors.Is(err, store.ErrNotFound):
+		return http.StatusNotFound
+	case errors.Is(err, chain.ErrConflict):
+		return http.StatusConflict
+	case errors.Is(err, chain.ErrInvalid), errors.As(err, &invalid):
+		return http.StatusUnprocessableEntity
+	default:
+		return http.StatusServiceUnavailable
+	}
+}

@@ -1,0 +1,102 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"actionplane/internal/chain"
+	"actionplane/internal/door"
+	"actionplane/internal/wire"
+)
+
+// Keys of _meta.
+const (
+	metaTask   = "actionplane/task_id"
+	metaKey    = "actionplane/idempotency_key"
+	metaAction = "actionplane/action"
+)
+
+func (d *Door) call(e *exchange) {
+	catalog, name := d.chain.Registry.Catalog(), e.params.Text("name")
+	request := chain.Request{
+		Caller: e.caller, Capability: e.capability(name), Arguments: e.params.Get("arguments"),
+		Key:  cmp.Or(e.meta.Text(metaKey), e.r.Header.Get(door.HeaderKey)),
+		Wait: chain.Wait{For: catalog.Config.Approvals.Hold, Approval: true, Reads: true},
+	}
+	request.TaskID = cmp.Or(e.meta.Text(metaTask), request.TaskID)
+	if err := e.checkCall(name); err != nil {
+		d.refuse(e, http.StatusBadRequest, wire.CodeInvalidParams, err)
+		return
+	}
+	if c := catalog.Find(request.Capability); c != nil && e.modern && !e.bridged && c.Reach(e.caller.Actor).Visible {
+		if err := wire.ParamHeadersOf(c.InputSchema).Check(e.r.Header, request.Arguments); err != nil {
+			d.refuse(e, http.StatusBadRequest, wire.CodeHeaderMismatch, err)
+			return
+		}
+	}
+
+	ctx, cancel := context.WithCancel(e.r.Context())
+	defer cancel()
+	pending := d.calls.begin(e, cancel)
+	progress := e.relayProgress()
+	defer progress.stop()
+	request.Wait.Progress = progress.listener()
+
+	var handed string // the action that was delivered
+	deliver := func(answer chain.Answer) error {
+		progress.stop()
+		handed = answer.ID
+		return d.deliver(e, answer)
+	}
+	var err error
+	switch {
+	case !e.isOwn(catalog, name):
+		err = d.chain.Submit(ctx, request, deliver)
+	case name == waitTool:
+		err = d.wait(ctx, request, deliver)
+	default:
+		progress.stop()
+		err = d.readResult(ctx, e, request)
+	}
+	if d.calls.end(pending, handed) {
+		d.undelivered(e, handed)
+	}
+	if err != nil && handed == "" {
+		progress.stop()
+		e.failCall(d.chain.Vault.MaskText(err.Error()), door.Status(err))
+	}
+}
+
+// checkCall refuses a key or a task that is there but unusable: going on without
+// it would lose the protection that the caller asked for.
+func (e *exchange) checkCall(name string) error {
+	if name == "" {
+		return errors.New(`params needs the "name" of a tool`)
+	}
+	for _, key := range []string{metaKey, metaTask} {
+		if value := e.meta.Get(key); value != nil && value.Kind() != 'n' && e.meta.Text(key) == "" {
+			return fmt.Errorf("_meta[%q] must be a string that is not empty", key)
+		}
+	}
+	return nil
+}
+
+// capability is what the chain knows a tool of this endpoint by.
+func (e *exchange) capability(name string) string {
+	if e.provider == "" {
+		return name
+	}
+	return e.provider + "." + name
+}
+
+// failCall answers a call that made no action.
+func (e *exchange) failCall(message string, status int) {
+	if status == http.StatusServiceUnavailable {
+		e.fail(http.StatusOK, wire.CodeInternal, message, nil)
+		return
+	}
+	_ = e.answer(textResult(message, true))
+}

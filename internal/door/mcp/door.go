@@ -1,0 +1,184 @@
+// Package mcp is the door for MCP clients, over streamable HTTP, in the
+// revisions with sessions and the one without. It keeps nothing that a restart
+// would lose, and passes schemas, arguments and results on as raw JSON.
+package mcp
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/chain"
+	"actionplane/internal/door"
+	"actionplane/internal/rawjson"
+	"actionplane/internal/wire"
+)
+
+// Door serves /mcp and /mcp/{provider}.
+type Door struct {
+	chain    *chain.Chain
+	sessions *sessions
+	calls    *calls
+}
+
+// New returns the door of a chain.
+func New(c *chain.Chain) *Door { return &Door{c, newSessions(), newCalls()} }
+
+// exchange is one request and its response.
+type exchange struct {
+	w      http.ResponseWriter
+	r      *http.Request
+	caller chain.Caller
+	// provider is "" at the endpoint of all providers.
+	provider string
+	// bridged is set for a client on stdio, which has no headers to check.
+	bridged bool
+	// modern is set for the revision without sessions.
+	modern       bool
+	message      wire.Message
+	params, meta rawjson.Object
+	// streaming is set once the response has begun as an event stream.
+	streaming bool
+}
+
+func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	actor, ok := door.Authenticate(d.chain, w, r)
+	if !ok {
+		return
+	}
+	e := &exchange{w: w, r: r, provider: r.PathValue("provider"), caller: chain.Caller{
+		Actor: actor, Runtime: "mcp/http", Session: r.Header.Get(wire.HeaderSession), TaskID: r.Header.Get(door.HeaderTask),
+	}}
+	if e.provider != "" && !d.chain.Registry.Catalog().HasProvider(e.provider) {
+		d.refuse(e, http.StatusNotFound, wire.CodeInvalidRequest, fmt.Errorf("there is no provider %q", e.provider))
+		return
+	}
+	if connection := r.Header.Get(door.HeaderStdio); connection != "" {
+		e.bridged, e.caller.Runtime, e.caller.Session = true, "mcp/stdio", connection
+	} else if e.caller.Session != "" && !d.sessions.valid(actor, e.caller.Session) {
+		d.refuse(e, http.StatusNotFound, wire.CodeInvalidRequest, errors.New("there is no such session: initialize a new one"))
+		return
+	}
+	switch {
+	case r.Method == http.MethodPost:
+		d.post(e)
+	case r.Method == http.MethodGet && e.caller.Session != "":
+		d.listen(e, nil)
+	case r.Method == http.MethodDelete && e.caller.Session != "":
+		d.sessions.end(e.caller.Session)
+		w.WriteHeader(http.StatusNoContent)
+	default:
+		w.Header().Set("Allow", http.MethodPost)
+		door.Problem(w, http.StatusMethodNotAllowed, "this is an MCP endpoint: POST a JSON-RPC message")
+	}
+}
+
+func (d *Door) post(e *exchange) {
+	body, status, err := door.ReadBody(d.chain, e.caller.Actor, e.r)
+	if err != nil {
+		e.fail(status, wire.CodeInvalidRequest, err.Error()+"; nothing ran", nil)
+		return
+	}
+	if e.message, err = wire.Parse(body); err != nil {
+		code := wire.CodeInvalidRequest
+		if raw := jsontext.Value(body); !raw.IsValid() {
+			code = wire.CodeParse
+		} else if raw.Kind() == '[' {
+			err = errors.New("batches are not supported: send one message at a time")
+		}
+		d.refuse(e, http.StatusBadRequest, code, err)
+		return
+	}
+	if e.params, err = envelope(e.message.Params); err == nil {
+		e.meta, err = envelope(e.params.Get("_meta"))
+	}
+	if err != nil {
+		d.refuse(e, http.StatusBadRequest, wire.CodeInvalidParams, fmt.Errorf("params: %w", err))
+		return
+	}
+	if e.message.ID == nil || e.message.Method == "" {
+		if e.message.Method == "notifications/cancelled" {
+			d.giveUp(e)
+		}
+		e.w.WriteHeader(http.StatusAccepted)
+		return
+	}
+	if d.negotiate(e) {
+		d.route(e)
+	}
+}
+
+// envelope splits an object that may be absent.
+func envelope(raw jsontext.Value) (rawjson.Object, error) {
+	if raw == nil || raw.Kind() == 'n' {
+		return nil, nil
+	}
+	return rawjson.SplitEnvelope(raw)
+}
+
+func (d *Door) route(e *exchange) {
+	switch method := e.message.Method; {
+	case method == "tools/call":
+		d.call(e)
+	case method == "tools/list":
+		d.list(e)
+	case method == "server/discover":
+		e.discover()
+	case method == "subscriptions/listen" && e.modern:
+		d.subscribe(e)
+	case method == "initialize" && !e.modern:
+		e.initialize()
+	case method == "ping" && !e.modern:
+		_ = e.answer(nil)
+	default:
+		status := http.StatusOK
+		if e.modern {
+			status = http.StatusNotFound
+		}
+		e.fail(status, wire.CodeMethodNotFound, fmt.Sprintf("method %q is not supported", method), nil)
+	}
+}
+
+// refuse records and answers a request that cannot be understood.
+func (d *Door) refuse(e *exchange, status, code int, why error) {
+	d.chain.RecordRefusal(e.caller.Actor, e.r.Method+" "+e.r.URL.Path, why)
+	e.fail(status, code, why.Error()+"; nothing ran", nil)
+}
+
+func (e *exchange) fail(status, code int, message string, data jsontext.Value) {
+	_ = e.send(status, wire.AppendError(nil, e.message.ID, wire.ErrorObject(code, message, data)))
+}
+
+// answer sends a result in the form that the client's revision has.
+func (e *exchange) answer(result rawjson.Object) error {
+	if e.modern {
+		result = result.With("resultType", jsontext.Value(`"complete"`))
+	} else {
+		result = result.Without("resultType")
+	}
+	return e.send(http.StatusOK, wire.AppendResult(nil, e.message.ID, result.Append(nil)))
+}
+
+// send writes the response.
+func (e *exchange) send(status int, message []byte) error {
+	if e.streaming {
+		return e.stream(message)
+	}
+	return door.Send(e.w, status, wire.TypeJSON, message)
+}
+
+// stream writes a message as an event; with nil, only a sign of life.
+func (e *exchange) stream(message []byte) error {
+	if !e.streaming {
+		e.streaming = true
+		e.w.Header().Set("Content-Type", wire.TypeEvents)
+		e.w.Header().Set("Cache-Control", "no-cache")
+		e.w.Header().Set("X-Accel-Buffering", "no")
+	}
+	if message == nil {
+		return door.Push(e.w, []byte(":\n\n"))
+	}
+	return door.Push(e.w, wire.AppendEvent(nil, message))
+}

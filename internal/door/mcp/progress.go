@@ -1,0 +1,81 @@
+package mcp
+
+import (
+	"strconv"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/chain"
+	"actionplane/internal/rawjson"
+	"actionplane/internal/wire"
+)
+
+// progressRelay writes progress to a client that asked for it, without ever
+// making the tool wait. It is nil for a client that did not.
+type progressRelay struct {
+	reports chan chain.Progress
+	stopped func()
+}
+
+func (e *exchange) relayProgress() *progressRelay {
+	token := e.meta.Get(wire.MetaProgressToken)
+	if kind := token.Kind(); kind != '"' && kind != '0' {
+		return nil
+	}
+	reports, stop, done := make(chan chain.Progress, 64), make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(done)
+		last := -1.0
+		for {
+			select {
+			case report := <-reports:
+				last = e.writeProgress(token, report, last)
+			case <-stop:
+				for range len(reports) {
+					last = e.writeProgress(token, <-reports, last)
+				}
+				return
+			}
+		}
+	}()
+	return &progressRelay{reports, sync.OnceFunc(func() { close(stop); <-done })}
+}
+
+// writeProgress returns the number that it sent. MCP has that rise with every
+// report, so one that has none, or none higher, adds a very little.
+func (e *exchange) writeProgress(token jsontext.Value, report chain.Progress, last float64) float64 {
+	done, err := strconv.ParseFloat(string(report.Done), 64)
+	if err != nil || done <= last {
+		done = max(last+1.0/1024, 0)
+		report.Done = strconv.AppendFloat(nil, done, 'f', -1, 64)
+	}
+	params := rawjson.Object{}.With(wire.MetaProgressToken, token).With("progress", report.Done)
+	if report.Total != nil {
+		params = params.With("total", report.Total)
+	}
+	if report.Message != "" {
+		params = params.With("message", rawjson.String(report.Message))
+	}
+	_ = e.stream(wire.AppendRequest(nil, nil, "notifications/progress", params.Append(nil)))
+	return done
+}
+
+func (p *progressRelay) listener() func(chain.Progress) {
+	if p == nil {
+		return nil
+	}
+	return func(report chain.Progress) {
+		select {
+		case p.reports <- report:
+		default:
+		}
+	}
+}
+
+// stop returns once nothing more will be written.
+func (p *progressRelay) stop() {
+	if p != nil {
+		p.stopped()
+	}
+}

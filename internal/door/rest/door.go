@@ -1,0 +1,223 @@
+// Package rest is the HTTP API under /v1, and its OpenAPI document.
+package rest
+
+import (
+	"context"
+	stdjson "encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"path"
+	"reflect"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/action"
+	"actionplane/internal/chain"
+	"actionplane/internal/config"
+	"actionplane/internal/door"
+	"actionplane/internal/version"
+)
+
+// Reload loads a config file in place of the running one; with "", the same file
+// again. It returns the warnings. Its error is config.Problems if the file is at fault.
+type Reload func(ctx context.Context, by action.Actor, path string) (config.Problems, error)
+
+type api struct {
+	chain  *chain.Chain
+	reload Reload
+	mux    *http.ServeMux
+	huma   huma.API
+}
+
+// Mount adds /v1 and /openapi.json to a mux.
+func Mount(mux *http.ServeMux, c *chain.Chain, reload Reload) {
+	a := &api{chain: c, reload: reload, mux: http.NewServeMux()}
+	a.huma = humago.New(a.mux, apiConfig())
+	a.actionRoutes()
+	a.approvalRoutes()
+	a.taskRoutes()
+	a.toolRoutes()
+	a.tokenRoutes()
+	a.auditRoutes()
+	mux.Handle("/v1/", a)
+	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
+		document, err := a.huma.OpenAPI().MarshalJSON()
+		if err != nil {
+			door.Problem(w, http.StatusInternalServerError, err.Error())
+			return
+		}
+		_ = door.Send(w, http.StatusOK, "application/json", document)
+	})
+}
+
+// Encoding is how the API writes JSON. Raw values keep their spelling.
+var Encoding = json.JoinOptions(json.Deterministic(true), jsontext.PreserveRawStrings(true), jsontext.AllowInvalidUTF8(true))
+
+func apiConfig() huma.Config {
+	schemas := huma.NewMapRegistry("#/components/schemas/", schemaName)
+	schemas.RegisterTypeAlias(reflect.TypeFor[jsontext.Value](), reflect.TypeFor[stdjson.RawMessage]())
+	format := huma.Format{
+		Marshal:   func(w io.Writer, v any) error { return json.MarshalWrite(w, v, Encoding) },
+		Unmarshal: func(data []byte, v any) error { return json.Unmarshal(data, v) },
+	}
+	return huma.Config{
+		OpenAPI: &huma.OpenAPI{
+			OpenAPI: "3.1.0",
+			Info:    &huma.Info{Title: "actionplane", Version: version.String(), Description: "Governed tool calls: submit, approve, settle and audit them."},
+			Components: &huma.Components{
+				Schemas:         schemas,
+				SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}},
+			},
+			Security: []map[string][]string{{"token": {}}},
+		},
+		Formats:                      map[string]huma.Format{"application/json": format, "json": format},
+		DefaultFormat:                "application/json",
+		RejectUnknownQueryParameters: true,
+	}
+}
+
+// schemaName puts a type's package before its name where that adds something:
+// approval.Card is ApprovalCard.
+func schemaName(t reflect.Type, hint string) string {
+	name := huma.DefaultSchemaNamer(t, hint)
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	prefix := path.Base(t.PkgPath())
+	if !strings.HasPrefix(t.PkgPath(), "actionplane/") || prefix == "rest" || prefix == "action" || strings.EqualFold(prefix, name) {
+		return name
+	}
+	return strings.ToUpper(prefix[:1]) + prefix[1:] + name
+}
+
+type actorKey struct{}
+
+func actorOf(ctx context.Context) action.Actor { return ctx.Value(actorKey{}).(action.Actor) }
+
+func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	actor, ok := door.Authenticate(a.chain, w, r)
+	if !ok {
+		return
+	}
+	if handler, pattern := a.mux.Handler(r); pattern == "" {
+		// The mux knows whether the path or the method is wrong, but says so in text.
+		status := statusOnly{header: w.Header()}
+		handler.ServeHTTP(&status, r)
+		door.Problem(w, status.status, "there is no route "+r.Method+" "+r.URL.Path+"; see /openapi.json")
+		return
+	}
+	// Every body is JSON, whatever curl calls it.
+	r.Header["Content-Type"] = []string{"application/json"}
+	a.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), actorKey{}, actor)))
+}
+
+type statusOnly struct {
+	header http.Header
+	status int
+}
+
+func (s *statusOnly) Header() http.Header         { return s.header }
+func (s *statusOnly) WriteHeader(status int)      { s.status = status }
+func (s *statusOnly) Write(p []byte) (int, error) { return len(p), nil }
+
+// operation describes a route such as "GET /v1/tasks".
+func operation(route, id, summary string) huma.Operation {
+	method, path, _ := strings.Cut(route, " ")
+	return huma.Operation{Method: method, Path: path, OperationID: id, Summary: summary, Tags: []string{strings.Split(path, "/")[2]}}
+}
+
+type response[T any] struct{ Body T }
+
+// handle adds a route that takes In and answers with Out as JSON.
+func handle[In, Out any](a *api, route, id, summary string, f func(context.Context, action.Actor, *In) (Out, error)) {
+	huma.Register(a.huma, operation(route, id, summary), func(ctx context.Context, in *In) (*response[Out], error) {
+		out, err := f(ctx, actorOf(ctx), in)
+		if err != nil {
+			return nil, a.problem(err)
+		}
+		return &response[Out]{out}, nil
+	})
+}
+
+// stream adds a route that writes its own answer. If f fails having written
+// nothing, the error is the answer.
+func stream[In any](a *api, op huma.Operation, f func(w http.ResponseWriter, r *http.Request, by action.Actor, in *In) error) {
+	huma.Register(a.huma, op, func(ctx context.Context, in *In) (*huma.StreamResponse, error) {
+		return &huma.StreamResponse{Body: func(stream huma.Context) {
+			r, w := humago.Unwrap(stream)
+			a.fail(w, f(w, r, actorOf(ctx), in))
+		}}, nil
+	})
+}
+
+// fail answers with an error or, if the answer has begun, breaks it off so that
+// it cannot pass for whole.
+func (a *api) fail(w http.ResponseWriter, err error) {
+	if err != nil && w.Header().Get("Content-Type") != "" {
+		panic(http.ErrAbortHandler)
+	} else if err != nil {
+		problem := a.problem(err)
+		door.Problem(w, problem.GetStatus(), problem.Error())
+	}
+}
+
+func (a *api) problem(err error) huma.StatusError {
+	if problem, ok := errors.AsType[huma.StatusError](err); ok {
+		return problem
+	}
+	return huma.NewError(door.Status(err), a.chain.Vault.MaskText(err.Error()))
+}
+
+// answers documents a route's own answers: one type under several statuses.
+func (a *api) answers(contentType string, t reflect.Type, statuses map[string]string) map[string]*huma.Response {
+	schemas := a.huma.OpenAPI().Components.Schemas
+	problem := &huma.MediaType{Schema: schemas.Schema(reflect.TypeFor[huma.ErrorModel](), true, "")}
+	responses := map[string]*huma.Response{"default": {Description: "Error", Content: map[string]*huma.MediaType{"application/problem+json": problem}}}
+	for status, description := range statuses {
+		content := map[string]*huma.MediaType{contentType: {Schema: schemas.Schema(t, true, "")}}
+		if status >= "400" {
+			content["application/problem+json"] = problem
+		}
+		responses[status] = &huma.Response{Description: description, Content: content}
+	}
+	return responses
+}
+
+// need refuses, on the record, an actor with none of the roles.
+func (a *api) need(by action.Actor, what string, roles ...string) error {
+	if by.Has(roles...) {
+		return nil
+	}
+	return a.chain.Forbid(by, what, errors.New(what+" needs the role "+strings.Join(roles, " or ")))
+}
+
+// needAll is need for what concerns every tenant.
+func (a *api) needAll(by action.Actor, what string, roles ...string) error {
+	if err := a.need(by, what, roles...); err != nil || by.Operator {
+		return err
+	}
+	return a.chain.Forbid(by, what, errors.New(what+" concerns every tenant, and needs a token made with --all-tenants"))
+}
+
+// ID is the input of a route that names one thing.
+type ID struct {
+	ID string `path:"id"`
+}
+
+// Page bounds a listing.
+type Page struct {
+	Limit int `query:"limit" default:"50" minimum:"1" maximum:"10000"`
+}
+
+// body returns a body that may have been left out.
+func body[T any](optional *T) T {
+	if optional == nil {
+		optional = new(T)
+	}
+	return *optional
+}

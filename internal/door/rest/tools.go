@@ -1,0 +1,103 @@
+package rest
+
+import (
+	"context"
+	"errors"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/action"
+	"actionplane/internal/config"
+	"actionplane/internal/identity"
+	"actionplane/internal/registry"
+)
+
+// Tool is a capability as a caller is shown it.
+type Tool struct {
+	ID      string `json:"id"`
+	Name    string `json:"name" doc:"The name at /mcp."`
+	Version string `json:"version"`
+	action.Traits
+	Held       bool           `json:"held,omitzero"`
+	Definition jsontext.Value `json:"definition" doc:"The provider's own definition, as pinned."`
+}
+
+// ToolList has what an agent could be allowed; for a person, every tool.
+type ToolList struct {
+	Tools []Tool `json:"tools"`
+	// The rest is for people.
+	Providers []registry.Status `json:"providers,omitempty"`
+	Problems  config.Problems   `json:"problems,omitempty" doc:"What is wrong with the policy, given these tools."`
+}
+
+// Acceptance names held tools.
+type Acceptance struct {
+	Capability string `json:"capability" doc:"An id or a glob."`
+	Hash       string `json:"hash,omitempty" doc:"Accept only the definition with this hash."`
+}
+
+// Accepted has the changes that are now pinned.
+type Accepted struct {
+	Accepted []registry.Change `json:"accepted"`
+}
+
+// ReloadRequest may name another file, for the local operator alone.
+type ReloadRequest struct {
+	Path string `json:"path,omitempty"`
+}
+
+// Reloaded is the outcome of a reload. If it was not loaded, the old config runs on.
+type Reloaded struct {
+	Loaded        bool            `json:"loaded"`
+	PolicyVersion string          `json:"policy_version"`
+	Problems      config.Problems `json:"problems"`
+}
+
+func (a *api) toolRoutes() {
+	handle(a, "GET /v1/tools", "listTools", "List tools and, for people, the health of providers", func(_ context.Context, by action.Actor, _ *struct{}) (ToolList, error) {
+		catalog := a.chain.Registry.Catalog()
+		if by.Has(action.RoleAgent) {
+			return ToolList{Tools: tools(catalog.Shown(by, ""))}, nil
+		}
+		return ToolList{tools(catalog.All()), catalog.Status(), catalog.Problems}, nil
+	})
+
+	handle(a, "POST /v1/tools/accept", "acceptTools", "Pin the changed definitions of held tools", func(_ context.Context, by action.Actor, in *struct{ Body Acceptance }) (Accepted, error) {
+		if err := a.needAll(by, "accepting a tool", action.RoleAdmin); err != nil {
+			return Accepted{}, err
+		}
+		changes, err := a.chain.Registry.Accept(by, in.Body.Capability, in.Body.Hash)
+		switch {
+		case errors.Is(err, registry.ErrNothingHeld):
+			err = huma.Error404NotFound(err.Error())
+		case errors.Is(err, registry.ErrChangedAgain):
+			err = huma.Error409Conflict(err.Error())
+		}
+		return Accepted{changes}, err
+	})
+
+	handle(a, "POST /v1/reload", "reload", "Load the config file again", func(ctx context.Context, by action.Actor, in *struct{ Body *ReloadRequest }) (Reloaded, error) {
+		if err := a.needAll(by, "reloading", action.RoleAdmin); err != nil {
+			return Reloaded{}, err
+		}
+		path := body(in.Body).Path
+		if path != "" && !identity.IsLocal(by) {
+			return Reloaded{}, a.chain.Forbid(by, "reloading", errors.New("only the local operator can name a config file"))
+		}
+		problems, err := a.reload(ctx, by, path)
+		loaded := err == nil
+		if faults, ok := errors.AsType[config.Problems](err); ok {
+			problems, err = faults, nil
+		}
+		return Reloaded{loaded, a.chain.Registry.Catalog().Policy.Version(), problems}, err
+	})
+}
+
+func tools(capabilities []*registry.Capability) []Tool {
+	list := make([]Tool, len(capabilities))
+	for i, c := range capabilities {
+		list[i] = Tool{c.ID, c.Name, c.Version, c.Traits, c.Held, c.Definition}
+	}
+	return list
+}

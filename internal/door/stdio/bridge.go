@@ -1,0 +1,241 @@
+// Package stdio is the door for MCP clients that start a command. It only
+// carries messages to a plane's HTTP door, so that any number of clients share
+// one store, one inbox and one log.
+package stdio
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/door"
+	"actionplane/internal/rawjson"
+	"actionplane/internal/wire"
+)
+
+// Endpoint is where a plane's MCP door is.
+type Endpoint struct{ URL, Token string }
+
+// Connect returns the endpoint. Given the one that has just failed, it finds or
+// starts a server anew. It is safe for concurrent use.
+type Connect func(ctx context.Context, failed Endpoint) (Endpoint, error)
+
+const (
+	// maxLine bounds memory here; the plane applies limits.request_size.
+	maxLine = 256 << 20
+	// drainWait is how long answers may still come after the input has ended.
+	drainWait = 5 * time.Second
+)
+
+type bridge struct {
+	connect    Connect
+	client     *http.Client
+	connection string
+	listening  sync.Once
+
+	mu  sync.Mutex // guards out and waiting
+	out io.Writer
+	// waiting has a way to drop each request that has no answer yet, by id.
+	waiting map[string]context.CancelFunc
+	// gone is set once the client has closed its side, and so reads no more.
+	gone bool
+}
+
+// Run carries messages until in ends or ctx is done.
+func Run(ctx context.Context, in io.Reader, out io.Writer, connect Connect) error {
+	b := &bridge{
+		connect: connect, connection: rand.Text(), out: out, waiting: map[string]context.CancelFunc{},
+		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true}},
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	ended := make(chan error, 1)
+	go func() {
+		var requests sync.WaitGroup
+		err := b.read(ctx, in, &requests)
+		b.mu.Lock()
+		b.gone = true
+		b.mu.Unlock()
+		defer time.AfterFunc(drainWait, cancel).Stop()
+		requests.Wait()
+		ended <- err
+	}()
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+func (b *bridge) read(ctx context.Context, in io.Reader, requests *sync.WaitGroup) error {
+	lines := wire.NewLineReader(in, maxLine)
+	for {
+		line, err := lines.Next()
+		if tooLong, ok := errors.AsType[*wire.TooLongError](err); ok {
+			b.fail(tooLong.Outline.ID, wire.CodeInvalidRequest, err.Error()+"; nothing ran")
+			continue
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		message, err := wire.Parse(line)
+		if err != nil || message.ID != nil && message.Method != "" {
+			ctx, done := b.expect(ctx, message.ID)
+			requests.Go(func() {
+				defer done()
+				b.request(ctx, message, line)
+			})
+			continue
+		}
+		// In order, so that a repeat of a call never overtakes the word that its
+		// first try was given up.
+		b.notify(ctx, line)
+		switch message.Method {
+		case "notifications/cancelled":
+			params, _ := rawjson.Split(message.Params)
+			b.drop(params.Get("requestId"))
+		case "notifications/initialized":
+			b.listening.Do(func() { go b.listen(ctx) })
+		}
+	}
+}
+
+func (b *bridge) expect(ctx context.Context, id jsontext.Value) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.waiting[string(id)] = cancel
+	return ctx, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		delete(b.waiting, string(id))
+		cancel()
+	}
+}
+
+func (b *bridge) drop(id jsontext.Value) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if cancel := b.waiting[string(id)]; cancel != nil {
+		cancel()
+	}
+}
+
+// request carries one request there, and all that comes of it back.
+func (b *bridge) request(ctx context.Context, message wire.Message, line []byte) {
+	response, err := b.send(ctx, http.MethodPost, line)
+	if err == nil {
+		defer response.Body.Close()
+		var received bool
+		if received, err = b.relay(response, message.ID); received {
+			return
+		}
+	}
+	if err != nil && ctx.Err() == nil {
+		b.fail(message.ID, wire.CodeInternal, fmt.Sprintf("actionplane did not answer: %v. Repeating the call is safe: the plane recognises it.", err))
+	}
+	if message.Method == "tools/call" {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		b.notify(ctx, wire.AppendRequest(nil, nil, "notifications/cancelled", rawjson.Object{}.With("requestId", message.ID).Append(nil)))
+	}
+}
+
+// relay writes a response's messages out, and reports whether the client got
+// the answer. Without an error, it has been told all that it can be.
+func (b *bridge) relay(response *http.Response, id jsontext.Value) (received bool, err error) {
+	for raw, err := range wire.Messages(response, math.MaxInt32) {
+		if err != nil {
+			return false, err
+		}
+		message, err := wire.Parse(raw)
+		if err != nil {
+			problem, _ := rawjson.Split(raw)
+			b.fail(id, wire.CodeInvalidRequest, fmt.Sprintf("actionplane answered %s: %s", response.Status, problem.Text("detail")))
+			return false, nil
+		}
+		if message.Error != nil && message.ID == nil { // refused before it was read
+			raw = wire.AppendError(nil, id, message.Error)
+		}
+		if received = b.write(raw); message.Method == "" {
+			return received, nil
+		}
+	}
+	return false, io.ErrUnexpectedEOF
+}
+
+func (b *bridge) notify(ctx context.Context, line []byte) {
+	if response, err := b.send(ctx, http.MethodPost, line); err == nil {
+		_ = response.Body.Close()
+	}
+}
+
+// listen passes on the plane's notifications, for a client with a session.
+func (b *bridge) listen(ctx context.Context) {
+	for ctx.Err() == nil {
+		if response, err := b.send(ctx, http.MethodGet, nil); err == nil {
+			if wire.IsEventStream(response) {
+				_, _ = b.relay(response, nil)
+			}
+			_ = response.Body.Close()
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+// send tries a new server only where the old one cannot have read the message.
+func (b *bridge) send(ctx context.Context, method string, body []byte) (*http.Response, error) {
+	var failed Endpoint
+	for again := true; ; again = false {
+		endpoint, err := b.connect(ctx, failed)
+		if err != nil {
+			return nil, err
+		}
+		request, err := http.NewRequestWithContext(ctx, method, endpoint.URL, bytes.NewReader(body))
+		if err != nil {
+			return nil, err
+		}
+		request.Header = http.Header{
+			"Authorization": {"Bearer " + endpoint.Token}, "Content-Type": {wire.TypeJSON}, "Accept": {wire.Accept},
+			door.HeaderStdio: {b.connection},
+		}
+		response, err := b.client.Do(request)
+		dial, _ := errors.AsType[*net.OpError](err)
+		if unread := dial != nil && dial.Op == "dial" || err == nil && response.StatusCode == http.StatusUnauthorized; !unread || !again {
+			return response, err
+		}
+		if err == nil {
+			_ = response.Body.Close()
+		}
+		failed = endpoint
+	}
+}
+
+func (b *bridge) fail(id jsontext.Value, code int, message string) {
+	b.write(wire.AppendError(nil, id, wire.ErrorObject(code, message, nil)))
+}
+
+// write reports whether the client can be taken to have read the message.
+func (b *bridge) write(message []byte) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	_, err := b.out.Write(append(rawjson.OneLine(message), '\n'))
+	return err == nil && !b.gone
+}

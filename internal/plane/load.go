@@ -1,0 +1,136 @@
+package plane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"actionplane/internal/action"
+	"actionplane/internal/audit"
+	"actionplane/internal/config"
+	"actionplane/internal/datadir"
+	"actionplane/internal/registry"
+	"actionplane/internal/secret"
+	"actionplane/internal/store"
+)
+
+// loadWait is how long a load waits for providers, to check the rules against
+// their tools. A slower one joins later; a rule that then does not fit denies.
+const loadWait = 2500 * time.Millisecond
+
+// ReadConfig reads a config file. The user's own need not exist.
+func ReadConfig(path string) (datadir.Config, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return datadir.Config{}, err
+	}
+	file, err := os.Open(path)
+	if own, _ := datadir.UserConfig(); errors.Is(err, os.ErrNotExist) && path == own {
+		return datadir.Config{Path: path, Text: []byte("version: 1\n")}, nil
+	}
+	if err != nil {
+		return datadir.Config{}, config.Problems{{Pos: config.Pos{File: path}, Message: errors.Unwrap(err).Error()}}
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, config.MaxFileSize+1)) // Parse refuses the extra byte
+	return datadir.Config{Path: path, Text: text}, err
+}
+
+// Load puts a config in force and returns its warnings. If it fails, the config
+// before it runs on. by is nil when the plane starts by itself.
+func (p *Plane) Load(ctx context.Context, by *action.Actor, file datadir.Config) (config.Problems, error) {
+	cfg, err := config.Parse(file.Path, file.Text)
+	if err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	next, warnings := p.setup.with(ctx, cfg, p.Vault, p.Log)
+	ctx, cancel := context.WithTimeout(ctx, loadWait)
+	defer cancel()
+	err = p.change(ctx, next, func(catalog *registry.Catalog) error {
+		if err := catalog.Problems.Err(); err != nil {
+			return err
+		}
+		warnings = append(warnings, catalog.Problems...)
+		return p.Store.Append(audit.Event{Kind: audit.KindConfig, By: by, Detail: map[string]string{
+			"path": file.Path, "sha256": action.NewPayload(file.Text).SHA256, "policy_version": catalog.Policy.Version(),
+		}})
+	})
+	return warnings, err
+}
+
+// change puts a setup in force, if accept agrees to the catalog that it gives by
+// the time ctx ends. It needs the lock.
+func (p *Plane) change(ctx context.Context, next setup, accept func(*registry.Catalog) error) error {
+	if p.closed {
+		return errors.New("the plane is closed")
+	}
+	if err := next.check(); err != nil {
+		return err
+	}
+	plan := next.stage(p.Registry)
+	if accept != nil {
+		if err := accept(plan.Wait(ctx)); err != nil {
+			plan.Abort()
+			return err
+		}
+	}
+	plan.Commit()
+	p.setup = next
+	return nil
+}
+
+// Reload loads a config file, or with "" the one in force as it is now, and makes
+// it the one that a server which starts by itself will use.
+func (p *Plane) Reload(ctx context.Context, by action.Actor, path string) (config.Problems, error) {
+	if path == "" {
+		path = p.Registry.Catalog().Config.Path
+	}
+	if path == "" {
+		return nil, config.Problems{{Pos: config.Pos{File: "config"}, Message: "this plane's config is not from a file"}}
+	}
+	file, err := ReadConfig(path)
+	if err != nil {
+		return nil, err
+	}
+	warnings, err := p.Load(ctx, &by, file)
+	if err != nil {
+		return nil, err
+	}
+	return warnings, p.dir.Remember(file)
+}
+
+// Inspection is a config as it would be in force.
+type Inspection struct {
+	*registry.Catalog
+	// Problems has those of the catalog, and of the config's secrets.
+	Problems  config.Problems
+	Providers []registry.Status
+}
+
+// Inspect starts a config's providers until they have listed their tools or ctx
+// ends, lays those against the pins in dir, and stops them. It writes nothing.
+func Inspect(ctx context.Context, file datadir.Config, dir datadir.Dir, log *slog.Logger) (Inspection, error) {
+	cfg, err := config.Parse(file.Path, file.Text)
+	if err != nil {
+		return Inspection{}, err
+	}
+	pins, err := store.ReadPins(string(dir))
+	if err != nil {
+		return Inspection{}, fmt.Errorf("reading the pins in %s: %w", dir, err)
+	}
+	vault := secret.NewVault()
+	log = masked(log, vault)
+	r := registry.New(registry.Options{Pins: pins, DataDir: string(dir), Vault: vault, Log: log})
+	defer r.Close()
+	setup, warnings := newSetup().with(ctx, cfg, vault, log)
+	catalog := setup.stage(r).Wait(ctx)
+	return Inspection{catalog, slices.Concat(warnings, catalog.Problems), catalog.Status()}, nil
+}

@@ -1,0 +1,99 @@
+// Package plane wires a running plane together from a data folder and a config,
+// for the command line, the demo and the public package alike.
+package plane
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"actionplane/internal/chain"
+	"actionplane/internal/datadir"
+	"actionplane/internal/identity"
+	"actionplane/internal/registry"
+	"actionplane/internal/secret"
+	"actionplane/internal/store"
+)
+
+// Plane owns a data folder. Opened, it can show and decide what is on record;
+// once it has loaded a config and started, it runs tools.
+type Plane struct {
+	*chain.Chain
+	dir      datadir.Dir
+	unlock   func() error
+	instance string
+	handler  func() http.Handler
+	server   *http.Server
+	closing  func() error
+	// windows counts the stdio clients that are attached.
+	windows atomic.Int64
+	idle    chan struct{}
+
+	// mu guards what the registry's providers are made from.
+	mu sync.Mutex
+	setup
+}
+
+// Open takes a data folder, or returns datadir.ErrBusy.
+func Open(dir datadir.Dir, log *slog.Logger) (_ *Plane, err error) {
+	p := &Plane{dir: dir, instance: rand.Text(), idle: make(chan struct{}), setup: newSetup()}
+	if p.unlock, err = dir.Lock(); err != nil {
+		return nil, err
+	}
+	parts := chain.Parts{Vault: secret.NewVault()}
+	parts.Log = masked(log, parts.Vault)
+	if parts.Store, err = store.Open(string(dir), parts.Log); err != nil {
+		return nil, errors.Join(err, p.unlock())
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, parts.Store.Close(), p.unlock())
+		}
+	}()
+	if parts.Tokens, err = identity.Open(parts.Store); err != nil {
+		return nil, err
+	}
+	pins, err := store.ReadPins(string(dir))
+	if err != nil {
+		return nil, err
+	}
+	parts.Registry = registry.New(registry.Options{Pins: pins, SavePins: parts.Store.SavePins, DataDir: string(dir), Vault: parts.Vault, Log: parts.Log})
+	if p.Chain, err = chain.New(parts); err != nil {
+		return nil, err
+	}
+	p.handler, p.closing = sync.OnceValue(p.routes), sync.OnceValue(p.close)
+	return p, nil
+}
+
+// How long a shutdown waits for calls in flight, and then for their answers to leave.
+const (
+	drainWait = 10 * time.Second
+	flushWait = 2 * time.Second
+)
+
+// Close lets calls in flight finish, stops every provider and frees the folder.
+func (p *Plane) Close() error { return p.closing() }
+
+func (p *Plane) close() error {
+	errs := []error{p.dir.Withdraw()}
+	drain, cancel := context.WithTimeout(context.Background(), drainWait)
+	defer cancel()
+	p.Stop(drain)
+	if p.server != nil {
+		flush, cancel := context.WithTimeout(context.Background(), flushWait)
+		defer cancel()
+		if p.server.Shutdown(flush) != nil {
+			errs = append(errs, p.server.Close())
+		}
+	}
+	p.mu.Lock() // no provider starts from here on
+	p.closed = true
+	p.mu.Unlock()
+	p.Registry.Close()
+	return errors.Join(append(errs, p.Store.Close(), p.unlock())...)
+}

@@ -1,0 +1,162 @@
+package plane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"actionplane/internal/action"
+	"actionplane/internal/datadir"
+	"actionplane/internal/door"
+	"actionplane/internal/door/mcp"
+	"actionplane/internal/door/rest"
+	"actionplane/internal/identity"
+)
+
+// HeaderInstance is how /healthz says which run of a server this is.
+const HeaderInstance = "Actionplane-Instance"
+
+// Handler serves every HTTP door.
+func (p *Plane) Handler() http.Handler { return p.handler() }
+
+func (p *Plane) routes() http.Handler {
+	mux := http.NewServeMux()
+	mcpDoor := mcp.New(p.Chain)
+	for _, path := range []string{"/mcp", "/mcp/{$}", "/mcp/{provider}", "/mcp/{provider}/{$}"} {
+		mux.Handle(path, mcpDoor)
+	}
+	rest.Mount(mux, p.Chain, p.Reload)
+	mux.HandleFunc("POST "+PathWindow, p.window)
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set(HeaderInstance, p.instance)
+		_ = door.Send(w, http.StatusOK, "text/plain", []byte("ok\n"))
+	})
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !p.Store.Healthy() {
+			door.Problem(w, http.StatusServiceUnavailable, "the store cannot be written")
+			return
+		}
+		_ = door.Send(w, http.StatusOK, "text/plain", []byte("ok\n"))
+	})
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		door.Problem(w, http.StatusNotFound, "there is no such route: see /openapi.json, or use /mcp")
+	})
+	origins := http.NewCrossOriginProtection()
+	origins.SetDenyHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		door.Problem(w, http.StatusForbidden, "requests from another site's pages are refused")
+	}))
+	return origins.Handler(mux)
+}
+
+// Issue returns a token for a local actor, which no tool's answer can reveal.
+func (p *Plane) Issue(actor action.Actor) string {
+	token := p.Tokens.Issue(actor)
+	p.Vault.Add(actor.Name, token)
+	return token
+}
+
+// Listen answers on listener until Close, and returns the URL. By itself it
+// takes up no waiting action, and tells nobody that it is there.
+func (p *Plane) Listen(listener net.Listener) string {
+	p.server = &http.Server{
+		Handler: p.Handler(), ReadHeaderTimeout: 30 * time.Second, ErrorLog: slog.NewLogLogger(p.Log.Handler(), slog.LevelWarn),
+	}
+	go func() {
+		if err := p.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			p.Log.Error("the server has stopped listening", "error", err)
+		}
+	}()
+	address := *listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return "http://" + address.String()
+}
+
+// Serve is Listen with the background work started, and the server made known
+// to the data folder's other users.
+func (p *Plane) Serve(listener net.Listener) (datadir.Server, error) {
+	server := datadir.Server{
+		PID: os.Getpid(), Instance: p.instance, OperatorToken: p.Issue(identity.Operator()), AgentToken: p.Issue(identity.LocalAgent()),
+	}
+	p.Start()
+	go p.tidy()
+	server.URL = p.Listen(listener)
+	return server, p.dir.Announce(server)
+}
+
+// PathWindow is where a stdio client's bridge says that it is there.
+const PathWindow = "/local/window"
+
+// window lasts as long as its client. The request may name a command to wrap;
+// the first line of the answer is that provider's name.
+func (p *Plane) window(w http.ResponseWriter, r *http.Request) {
+	by, ok := door.Authenticate(p.Chain, w, r)
+	if !ok {
+		return
+	}
+	if !identity.IsLocal(by) || !by.Operator {
+		door.Problem(w, http.StatusForbidden, p.Forbid(by, "POST "+PathWindow, errors.New("this route is for the local operator")).Error())
+		return
+	}
+	var wrap Wrap
+	var name string
+	err := json.UnmarshalRead(r.Body, &wrap)
+	if err == nil && len(wrap.Command) > 0 {
+		var detach func()
+		if name, detach, err = p.attach(wrap); err == nil {
+			defer detach()
+		}
+	}
+	if err != nil {
+		door.Problem(w, http.StatusUnprocessableEntity, err.Error())
+		return
+	}
+	p.windows.Add(1)
+	defer p.windows.Add(-1)
+	if door.Push(w, fmt.Appendln(nil, name)) == nil {
+		select {
+		case <-r.Context().Done():
+		case <-p.Stopped():
+		}
+	}
+}
+
+// idleChecks is how many looks in a row, a second apart, must find no use.
+const idleChecks = 2
+
+// tidy stops wrapped commands that nobody needs, and notices when nobody needs
+// the plane.
+func (p *Plane) tidy() {
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	for unused := 0; ; {
+		select {
+		case <-p.Stopped():
+			return
+		case <-tick.C:
+		}
+		open, err := p.Store.OpenCapabilities(context.Background())
+		if err == nil {
+			p.dropUnused(open)
+		}
+		if unused++; err != nil || len(open) > 0 || p.windows.Load() > 0 {
+			unused = 0
+		} else if unused >= idleChecks {
+			select {
+			case p.idle <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
+
+// Idle receives when no stdio client is attached and no action is open.
+func (p *Plane) Idle() <-chan struct{} { return p.idle }

@@ -1,0 +1,120 @@
+package plane
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"actionplane/internal/action"
+	"actionplane/internal/config"
+	"actionplane/internal/policy"
+	"actionplane/internal/provider"
+	"actionplane/internal/provider/mcp"
+	"actionplane/internal/registry"
+	"actionplane/internal/secret"
+	"actionplane/internal/version"
+)
+
+// setup is everything that providers and rules come from. It is copied to be
+// changed, so that a change that fails leaves nothing behind.
+type setup struct {
+	config *config.Config
+	// servers are the config's providers, with their settings expanded.
+	servers   []registry.Source
+	functions []Function
+	wrapped   []*wrapped
+	closed    bool
+}
+
+func newSetup() setup { return setup{config: config.Default()} }
+
+// stage starts the providers of a setup.
+func (s setup) stage(r *registry.Registry) *registry.Plan {
+	cfg := *s.config
+	sources, declared := functionSources(s.functions)
+	sources = append(sources, s.servers...)
+	cfg.Capabilities = append(declared, cfg.Capabilities...)
+	for _, w := range s.wrapped {
+		sources = append(sources, w.source)
+		cfg.Policy.Rules = slices.Concat(cfg.Policy.Rules, policy.Starter(w.source.Name))
+	}
+	return r.Stage(&cfg, sources)
+}
+
+// check refuses two providers of one name.
+func (s setup) check() error {
+	sources, _ := functionSources(s.functions)
+	for _, w := range s.wrapped {
+		sources = append(sources, w.source)
+	}
+	for i, source := range sources {
+		if configured, ok := s.config.Providers[source.Name]; ok {
+			return config.Problems{{Pos: configured.Pos, Message: fmt.Sprintf("provider %s has the name of Go functions or a wrapped command", source.Name)}}
+		}
+		if slices.ContainsFunc(sources[:i], func(other registry.Source) bool { return other.Name == source.Name }) {
+			return fmt.Errorf("provider %s exists already", source.Name)
+		}
+	}
+	return nil
+}
+
+// with returns the setup under another config. It reads the config's secrets,
+// and returns warnings about those that it could not.
+func (s setup) with(ctx context.Context, cfg *config.Config, vault *secret.Vault, log *slog.Logger) (setup, config.Problems) {
+	settings := vault.Load(ctx, cfg)
+	s.config, s.servers = cfg, nil
+	for _, name := range slices.Sorted(maps.Keys(cfg.Providers)) {
+		server, err := settings.MCP(name)
+		source := mcpSource(name, server, cfg.Limits.ResultSize, log)
+		source.TrustAnnotations = cfg.Providers[name].TrustAnnotations
+		// With secrets masked, so that rotating one voids no approval.
+		source.Target = vault.MaskText(source.Target)
+		if err != nil {
+			source.Open = func() (provider.Provider, error) { return nil, err }
+			source.Settings = err.Error()
+		}
+		s.servers = append(s.servers, source)
+	}
+	return s, settings.Problems()
+}
+
+func mcpSource(name string, server config.MCP, maxResult int64, log *slog.Logger) registry.Source {
+	options := mcp.Options{
+		Name: name, URL: server.URL, Headers: server.Headers, Command: server.Command, Args: server.Args, Dir: server.Cwd,
+		Tenant: action.DefaultTenant, MaxResult: maxResult, Version: version.String(), Log: log,
+	}
+	for _, key := range slices.Sorted(maps.Keys(server.Env)) {
+		options.Env = append(options.Env, key+"="+server.Env[key])
+	}
+	source := registry.Source{
+		Name: name, Settings: fmt.Sprintf("%q %d", server, maxResult), Target: server.URL,
+		Open: func() (provider.Provider, error) { return mcp.New(options), nil },
+	}
+	if server.Command != "" {
+		source.Target, source.Roots = fmt.Sprintf("%q %q %q", server.Command, server.Args, server.Cwd), roots(server)
+	}
+	return source
+}
+
+// roots guesses where a local server resolves relative paths: in its working
+// folder, or in a folder that its command line names.
+func roots(server config.MCP) []string {
+	roots := []string{server.Cwd}
+	for _, arg := range server.Args {
+		if _, value, ok := strings.Cut(arg, "="); ok && strings.HasPrefix(arg, "-") {
+			arg = value
+		}
+		if !filepath.IsAbs(arg) {
+			arg = filepath.Join(server.Cwd, arg)
+		}
+		if info, err := os.Stat(arg); err == nil && info.IsDir() && !slices.Contains(roots, arg) {
+			roots = append(roots, arg)
+		}
+	}
+	return roots
+}

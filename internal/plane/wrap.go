@@ -1,0 +1,126 @@
+package plane
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"actionplane/internal/action"
+	"actionplane/internal/config"
+	"actionplane/internal/identity"
+	"actionplane/internal/registry"
+)
+
+// Wrap is a command that `actionplane mcp -- COMMAND` governs, as its client
+// would have started it.
+type Wrap struct {
+	// Name is the provider's name, or "" to derive one.
+	Name    string   `json:"name"`
+	Command []string `json:"command"`
+	Dir     string   `json:"dir"`
+	Env     []string `json:"env"`
+}
+
+// wrapped is a Wrap that is running. The plane's lock guards windows.
+type wrapped struct {
+	source  registry.Source
+	windows int
+}
+
+// ambient starts the names of variables that differ from one window to the next
+// without saying anything about the server.
+var ambient = strings.Fields(`_= __ ALACRITTY_ CLAUDE CODEX_ COLOR COLUMNS= CURSOR_ DBUS_ DESKTOP_ DISPLAY= ELECTRON_ GEMINI_CLI
+	GHOSTTY_ GIO_ GIT_ASKPASS= GNOME_ GPG_TTY= INVOCATION_ID= ITERM_ JOURNAL_ KITTY_ KONSOLE_ LANG= LC_ LINES= LS_COLORS= OLDPWD= PATH= PWD=
+	SECURITYSESSIONID= SESSION_MANAGER= SHELL SHLVL= SSH_ STARSHIP_ STY= SYSTEMD_ TERM TMPDIR= TMUX VSCODE_ VTE_ WAYLAND_ WEZTERM_ WINDOW
+	WSL_ WT_ XAUTHORITY= XDG_ XPC_ ZELLIJ`)
+
+// identity tells wrapped servers apart. The environment counts: one command
+// with two values of DATABASE_URL is two systems.
+func (w Wrap) identity() string {
+	env := slices.DeleteFunc(slices.Sorted(slices.Values(w.Env)), func(entry string) bool {
+		return slices.ContainsFunc(ambient, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
+	})
+	return hex.EncodeToString(action.Digest(fmt.Sprintf("%q %q %q", w.Command, w.Dir, env)))
+}
+
+// name is the server's, not its launcher's: "filesystem-3fa9c1" for
+// npx -y @modelcontextprotocol/server-filesystem.
+func (w Wrap) name() string {
+	if w.Name != "" {
+		return w.Name
+	}
+	launcher := regexp.MustCompile(`^(-.*|npx|bunx|pnpm|dlx|uvx?|pipx|run|node|bun|deno|python[0-9.]*|docker|podman|env|(ba)?sh|cmd|go|java)$`)
+	noise := regexp.MustCompile(`@.*|\.[a-z]+$|\b(mcp|server)\b`)
+	for _, word := range w.Command {
+		if word = strings.ToLower(filepath.Base(word)); launcher.MatchString(strings.TrimSuffix(word, ".exe")) {
+			continue
+		}
+		words := regexp.MustCompile(`[a-z][a-z0-9]*`).FindAllString(noise.ReplaceAllString(strings.ReplaceAll(word, "_", "-"), ""), -1)
+		if len(words) > 0 {
+			return action.Cut(strings.Join(words, "-"), 20) + "-" + w.identity()[:6]
+		}
+		break
+	}
+	return "server-" + w.identity()[:6]
+}
+
+// attach runs a wrapped command for one more window, under the starter policy.
+// Windows that wrap the same command share one process.
+func (p *Plane) attach(w Wrap) (name string, detach func(), err error) {
+	name = w.name()
+	if err := config.CheckProviderName(name); err != nil {
+		return "", nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	server := config.MCP{Command: w.Command[0], Args: w.Command[1:], Cwd: w.Dir, Env: map[string]string{}}
+	for _, entry := range w.Env {
+		if key, value, _ := strings.Cut(entry, "="); key != "" {
+			server.Env[key] = value
+		}
+	}
+	p.Vault.AddEnvironment(w.Env)
+	entry := &wrapped{source: mcpSource(name, server, p.config.Limits.ResultSize, p.Log)}
+	entry.source.Settings, entry.source.Target = w.identity(), w.identity()
+	entry.source.TrustAnnotations, entry.source.Owner = true, identity.LocalAgent().Key()
+
+	next := p.setup
+	at := slices.IndexFunc(next.wrapped, func(other *wrapped) bool { return other.source.Name == name })
+	switch {
+	case at < 0:
+		next.wrapped = append(slices.Clip(next.wrapped), entry)
+	case next.wrapped[at].source.Settings == entry.source.Settings:
+		entry = next.wrapped[at]
+	case next.wrapped[at].windows > 0:
+		return "", nil, fmt.Errorf("another window runs a different command, folder or environment as %s: choose another --name", name)
+	default:
+		next.wrapped = slices.Clone(next.wrapped)
+		next.wrapped[at] = entry
+	}
+	if err := p.change(context.Background(), next, nil); err != nil {
+		return "", nil, err
+	}
+	entry.windows++
+	return name, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		entry.windows--
+	}, nil
+}
+
+// dropUnused stops each wrapped command that has no window and no open action.
+func (p *Plane) dropUnused(open []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	next := p.setup
+	next.wrapped = slices.DeleteFunc(slices.Clone(next.wrapped), func(w *wrapped) bool {
+		return w.windows == 0 && !slices.ContainsFunc(open, func(id string) bool { return strings.HasPrefix(id, w.source.Name+".") })
+	})
+	if len(next.wrapped) < len(p.wrapped) {
+		_ = p.change(context.Background(), next, nil) // fails only once closed
+	}
+}

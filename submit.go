@@ -1,0 +1,131 @@
+package actionplane
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
+	"actionplane/internal/action"
+	"actionplane/internal/chain"
+	"actionplane/internal/identity"
+	"actionplane/internal/store"
+)
+
+// Identity is an agent or a person, for whom your program vouches.
+type Identity = identity.Spec
+
+// Agent is the identity of an agent of the default tenant.
+func Agent(name string) Identity { return Identity{Name: name, Roles: []string{action.RoleAgent}} }
+
+// Approver is the identity of a person who approves for the default tenant.
+func Approver(name string) Identity {
+	return Identity{Name: name, Roles: []string{action.RoleApprover}}
+}
+
+func actorOf(who Identity) (action.Actor, error) {
+	actor, err := who.Actor()
+	return identity.Local(actor), err
+}
+
+// Action is the record of a call, as the REST door gives it.
+type Action = action.View
+
+// State is where an action stands.
+type State = action.State
+
+// The states in which a caller can find an action.
+const (
+	WaitingApproval = action.WaitingApproval
+	Authorized      = action.Authorized
+	Running         = action.Running
+	Succeeded       = action.Succeeded
+	Failed          = action.Failed
+	Denied          = action.Denied
+	Expired         = action.Expired
+	Cancelled       = action.Cancelled
+	Unknown         = action.Unknown
+)
+
+// What the methods' errors wrap, where the request and not the plane is at fault.
+var (
+	ErrNotFound  = store.ErrNotFound
+	ErrForbidden = chain.ErrForbidden
+	ErrConflict  = chain.ErrConflict
+)
+
+// Request asks for a tool call.
+type Request struct {
+	By         Identity
+	Capability string
+	// Arguments is JSON as []byte, or any value that encoding/json can write.
+	Arguments any
+	// Key is an idempotency key.
+	Key string
+	// TaskID is a task from NewTask. Left out, it is the identity's own.
+	TaskID  string
+	Purpose string
+}
+
+// standard reads and writes users' types as encoding/json does, except that
+// names are matched exactly.
+var standard = json.JoinOptions(jsonv1.DefaultOptionsV1(), json.MatchCaseInsensitiveNames(false), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false))
+
+// forever leaves the end of a wait to its context.
+const forever = 100 * 365 * 24 * time.Hour
+
+// Submit takes a request through the chain. It returns when the action has an
+// outcome, needs a person, or ctx ends; a write goes on regardless.
+//
+// A refusal or a tool's failure is not an error: look at the action's State.
+func (p *Plane) Submit(ctx context.Context, request Request) (result Action, err error) {
+	actor, err := actorOf(request.By)
+	if err != nil {
+		return result, err
+	}
+	arguments, raw := request.Arguments.([]byte)
+	if !raw {
+		if arguments, err = json.Marshal(request.Arguments, standard); err != nil {
+			return result, fmt.Errorf("the arguments are not JSON: %w", err)
+		}
+	}
+	err = p.plane.Submit(ctx, chain.Request{
+		Caller:     chain.Caller{Actor: actor, Runtime: "go", TaskID: request.TaskID},
+		Capability: request.Capability, Arguments: jsontext.Value(arguments).Clone(), Key: request.Key, Purpose: request.Purpose,
+		Wait: chain.Wait{For: forever},
+	}, keep(&result))
+	return result, err
+}
+
+// Wait returns an action once it has an outcome, a person's decision included,
+// or as it stands when ctx ends.
+func (p *Plane) Wait(ctx context.Context, by Identity, id string) (result Action, err error) {
+	actor, err := actorOf(by)
+	if err == nil {
+		err = p.plane.Await(ctx, chain.Caller{Actor: actor}, id, chain.Wait{For: forever, Approval: true}, keep(&result))
+	}
+	return result, err
+}
+
+func keep(result *Action) chain.Deliver {
+	return func(answer chain.Answer) error {
+		*result = answer.View()
+		return nil
+	}
+}
+
+// NewTask starts a task, and returns its id.
+func (p *Plane) NewTask(by Identity, purpose string) (string, error) {
+	actor, err := actorOf(by)
+	if err != nil {
+		return "", err
+	}
+	t, err := p.plane.NewTask(actor, purpose)
+	if err != nil {
+		return "", err
+	}
+	return t.ID, nil
+}
