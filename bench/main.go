@@ -1,0 +1,118 @@
+// Command bench runs actionplane and a baseline in turn, and prints the ratios.
+//
+// The baseline is the least that an MCP gateway built on go-sdk can be: a server
+// that hands each call to a client, and checks and records nothing. actionplane
+// runs with its defaults: token, schema, policy and durable audit.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+	"text/tabwriter"
+	"time"
+)
+
+// A scenario is one kind of load. The baseline always gets it over MCP.
+type scenario struct {
+	name, tool     string
+	door           func(gateway) (caller, error)
+	clients, calls int
+	bytes          int
+}
+
+var scenarios = []scenario{
+	{"MCP write, 32 clients", "write", mcpCaller, 32, 24000, 100},
+	{"MCP read, 32 clients", "read", mcpCaller, 32, 24000, 100},
+	{"MCP write, 1 client", "write", mcpCaller, 1, 3000, 100},
+	{"MCP read, 1 client", "read", mcpCaller, 1, 3000, 100},
+	{"MCP write of 1 MB, 1 client", "write", mcpCaller, 1, 60, 1 << 20},
+	{"REST write, 32 clients", "write", restCaller, 32, 24000, 100},
+}
+
+func main() {
+	log.SetFlags(0)
+	rounds := flag.Int("rounds", 3, "how often to run each side")
+	only := flag.String("only", "", "run the scenarios that match this `regexp`")
+	scale := flag.Float64("scale", 1, "multiply the number of calls")
+	binary := flag.String("binary", "", "measure this `actionplane`, in place of one built from the module")
+	role := flag.String("role", "", "internal: be the echo server, or the baseline for this URL")
+	flag.Parse()
+	var err error
+	if *role != "" {
+		err = play(*role)
+	} else {
+		err = compare(*binary, *only, *rounds, *scale)
+	}
+	if err != nil {
+		log.Fatal("bench: ", err)
+	}
+}
+
+func compare(binary, only string, rounds int, scale float64) error {
+	wanted, err := regexp.Compile(only)
+	if err != nil {
+		return err
+	}
+	rig, err := newRig(binary)
+	if err != nil {
+		return err
+	}
+	defer rig.close()
+	fmt.Printf("%s/%s, %d CPUs shared by load, gateway and echo server; medians of %d rounds\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), rounds)
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\tCPU per call, baseline\tactionplane\tratio (range)\tp50, baseline\tactionplane\tratio (range)\tpeak memory, baseline\tactionplane")
+	for _, s := range scenarios {
+		if !wanted.MatchString(s.name) {
+			continue
+		}
+		s.calls = max(int(float64(s.calls)*scale), s.clients)
+		var base, ours []sample
+		for round := range rounds {
+			log.Printf("%s: round %d of %d", s.name, round+1, rounds)
+			b, err := measure(rig.baseline, s, mcpCaller)
+			if err != nil {
+				return fmt.Errorf("baseline: %w", err)
+			}
+			o, err := measure(rig.plane, s, s.door)
+			if err != nil {
+				return fmt.Errorf("actionplane: %w", err)
+			}
+			base, ours = append(base, b), append(ours, o)
+		}
+		memory := func(s sample) float64 { return s.memory }
+		fmt.Fprintf(table, "%s\t%s\t%s\t%.0f MB\t%.0f MB\n", s.name,
+			times(base, ours, func(s sample) float64 { return s.cpu.Seconds() }),
+			times(base, ours, func(s sample) float64 { return s.p50.Seconds() }),
+			median(column(base, memory)), median(column(ours, memory)))
+	}
+	return table.Flush()
+}
+
+// times formats both sides of a measure, and the ratio within each round.
+func times(base, ours []sample, of func(sample) float64) string {
+	b, o := column(base, of), column(ours, of)
+	ratios := make([]float64, len(b))
+	for i := range ratios {
+		ratios[i] = o[i] / b[i]
+	}
+	round := func(seconds float64) time.Duration { return time.Duration(seconds * 1e9).Round(time.Microsecond) }
+	return fmt.Sprintf("%s\t%s\t%.2f (%.2f-%.2f)", round(median(b)), round(median(o)), median(ratios), slices.Min(ratios), slices.Max(ratios))
+}
+
+func column(samples []sample, of func(sample) float64) []float64 {
+	values := make([]float64, len(samples))
+	for i, s := range samples {
+		values[i] = of(s)
+	}
+	return values
+}
+
+func median[T float64 | time.Duration](values []T) T {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2
+}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+const config = `version: 1
+providers:
+  shop: {mcp: {url: %q}}
+capabilities:
+  shop.read: {effect: read, returns: [untrusted, sensitive]}
+policy:
+  rules:
+    - {id: reads, match: "*", when: 'capability.effect == "read"', decision: allow}
+    - {id: small, match: shop.write, when: args.amount > 0 && args.amount <= 50, decision: allow, waive: [irreversible]}
+    - {id: large, match: shop.write, when: args.amount > 50, decision: ask}
+`
+
+// rig is what every round shares: the binary, and the echo server behind both gateways.
+type rig struct {
+	dir, binary string
+	echo        gateway
+}
+
+// gateway is a running process that answers calls.
+type gateway struct {
+	cmd *exec.Cmd
+	// base is its address, and mcp the path of the echo server's tools.
+	base, mcp, token string
+}
+
+func newRig(binary string) (*rig, error) {
+	// Not the temporary folder, which is often in memory, where a sync costs nothing.
+	cache, err := os.UserCacheDir()
+	if err == nil {
+		err = os.MkdirAll(cache, 0o700)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r := &rig{binary: binary}
+	if r.dir, err = os.MkdirTemp(cache, "actionplane-bench-"); err != nil {
+		return nil, err
+	}
+	if binary == "" {
+		r.binary = filepath.Join(r.dir, "actionplane")
+		build := exec.Command("go", "build", "-o", r.binary, "actionplane/cmd/actionplane")
+		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+		err = build.Run()
+	}
+	if err == nil {
+		r.echo, err = start(os.Args[0], "-role", "echo")
+	}
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(r.dir))
+	}
+	return r, nil
+}
+
+func (r *rig) close() {
+	_ = r.echo.stop()
+	_ = os.RemoveAll(r.dir)
+}
+
+func (r *rig) baseline() (gateway, error) { return start(os.Args[0], "-role", r.echo.base) }
+
+// plane starts actionplane on an empty store.
+func (r *rig) plane() (gateway, error) {
+	data, file := filepath.Join(r.dir, "data"), filepath.Join(r.dir, "actionplane.yaml")
+	if err := errors.Join(os.RemoveAll(data), os.WriteFile(file, fmt.Appendf(nil, config, r.echo.base), 0o600)); err != nil {
+		return gateway{}, err
+	}
+	token, err := exec.Command(r.binary, "token", "create", "--data", data, "--name", "bench", "--role", "agent").Output()
+	if err != nil {
+		return gateway{}, fmt.Errorf("making a token: %w", err)
+	}
+	g, err := start(r.binary, "serve", "--json", "--config", file, "--data", data, "--listen", "127.0.0.1:0")
+	g.mcp, g.token = "/mcp/shop", strings.TrimSpace(string(token))
+	return g, err
+}
+
+// start runs a program that prints its URL as JSON.
+func start(program string, args ...string) (gateway, error) {
+	cmd := exec.Command(program, args...)
+	var log strings.Builder
+	cmd.Stderr = &log
+	out, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return gateway{}, err
+	}
+	var said struct{ URL string }
+	if err := json.NewDecoder(out).Decode(&said); err != nil {
+		_, _ = cmd.Process.Kill(), cmd.Wait()
+		return gateway{}, fmt.Errorf("%s did not start: %w: %s", program, err, log.String())
+	}
+	return gateway{cmd: cmd, base: said.URL}, nil
+}
+
+func (g gateway) stop() error { return errors.Join(g.cmd.Process.Signal(os.Interrupt), g.cmd.Wait()) }
