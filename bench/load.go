@@ -25,25 +25,59 @@ type sample struct {
 // caller is one client. It returns the body of the answer.
 type caller func(tool, arguments string) ([]byte, error)
 
-// measure starts a gateway, gives it the scenario's load, and stops it.
-func measure(start func() (gateway, error), s scenario, connect func(gateway) (caller, error)) (sample, error) {
-	g, err := start()
-	if err != nil {
-		return sample{}, err
+// side is one gateway under a scenario's load.
+type side struct {
+	start     func() (gateway, error)
+	connect   func(gateway) (caller, error)
+	gateway   gateway
+	callers   []caller
+	latencies []time.Duration
+}
+
+// turns is how often the load changes sides in a round, so that whatever else
+// the machine does falls on both alike.
+const turns = 10
+
+// measure starts both sides, gives each the scenario's load in turns, and stops them.
+func measure(s scenario, sides ...*side) (samples []sample, err error) {
+	for i, one := range sides {
+		if one.gateway, err = one.start(); err != nil {
+			sides = sides[:i]
+			break
+		}
+		one.callers = make([]caller, s.clients)
 	}
-	each := s.calls / s.clients
-	latencies := make([]time.Duration, each*s.clients)
+	for turn := 0; turn < turns*len(sides) && err == nil; turn++ {
+		err = sides[turn%len(sides)].load(s, max(s.calls/turns/s.clients, 1))
+	}
+	transport.CloseIdleConnections()
+	for _, one := range sides {
+		memory := peakMemory(one.gateway.cmd.Process.Pid)
+		if err = errors.Join(err, one.gateway.stop()); err == nil {
+			used := one.gateway.cmd.ProcessState.UserTime() + one.gateway.cmd.ProcessState.SystemTime()
+			samples = append(samples, sample{used / time.Duration(len(one.latencies)), median(one.latencies), memory})
+		}
+	}
+	return samples, err
+}
+
+// load has every client make so many calls, no two alike.
+func (one *side) load(s scenario, each int) error {
+	first := len(one.latencies)
+	one.latencies = append(one.latencies, make([]time.Duration, each*s.clients)...)
 	note := strings.Repeat("lorem ipsum ", s.bytes/12)[50:]
 	var clients errgroup.Group
 	for client := range s.clients {
-		clients.Go(func() error {
-			call, err := connect(g)
-			for n := client * each; n < (client+1)*each && err == nil; n++ {
+		clients.Go(func() (err error) {
+			if one.callers[client] == nil {
+				one.callers[client], err = one.connect(one.gateway)
+			}
+			for n := first + client*each; n < first+(client+1)*each && err == nil; n++ {
 				order := fmt.Sprintf("order-%d", n)
 				arguments, began := `{"order_id":"`+order+`","amount":19.99,"note":"`+note+`"}`, time.Now()
 				var answer []byte
-				answer, err = call(s.tool, arguments)
-				latencies[n] = time.Since(began)
+				answer, err = one.callers[client](s.tool, arguments)
+				one.latencies[n] = time.Since(began)
 				// Only the echo server can have put the order into a text: a refusal or a replay is no measurement.
 				if err == nil && (!bytes.Contains(answer, []byte(order+`\"`)) || bytes.Contains(answer, []byte(`"replayed":true`))) {
 					err = fmt.Errorf("call %d was answered with %.500s", n, answer)
@@ -52,14 +86,7 @@ func measure(start func() (gateway, error), s scenario, connect func(gateway) (c
 			return err
 		})
 	}
-	err = clients.Wait()
-	memory := peakMemory(g.cmd.Process.Pid)
-	transport.CloseIdleConnections()
-	if err := errors.Join(err, g.stop()); err != nil {
-		return sample{}, err
-	}
-	used := g.cmd.ProcessState.UserTime() + g.cmd.ProcessState.SystemTime()
-	return sample{used / time.Duration(len(latencies)), median(latencies), memory}, nil
+	return clients.Wait()
 }
 
 func peakMemory(pid int) float64 {

@@ -70,19 +70,15 @@ func compare(binary, only string, rounds int, scale float64) error {
 		if !wanted.MatchString(s.name) {
 			continue
 		}
-		s.calls = max(int(float64(s.calls)*scale), s.clients)
+		s.calls = int(float64(s.calls) * scale)
 		var base, ours []sample
 		for round := range rounds {
 			log.Printf("%s: round %d of %d", s.name, round+1, rounds)
-			b, err := measure(rig.baseline, s, mcpCaller)
+			samples, err := measure(s, &side{start: rig.baseline, connect: mcpCaller}, &side{start: rig.plane, connect: s.door})
 			if err != nil {
-				return fmt.Errorf("baseline: %w", err)
+				return err
 			}
-			o, err := measure(rig.plane, s, s.door)
-			if err != nil {
-				return fmt.Errorf("actionplane: %w", err)
-			}
-			base, ours = append(base, b), append(ours, o)
+			base, ours = append(base, samples[0]), append(ours, samples[1])
 		}
 		memory := func(s sample) float64 { return s.memory }
 		fmt.Fprintf(table, "%s\t%s\t%s\t%.0f MB\t%.0f MB\n", s.name,

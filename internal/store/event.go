@@ -1,13 +1,16 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/mod/sumdb/tlog"
 
 	"actionplane/internal/action"
 	"actionplane/internal/audit"
@@ -16,6 +19,7 @@ import (
 // entry is an event ready to be written. Callers encode it, not the writer.
 type entry struct {
 	body              string
+	leaf              tlog.Hash
 	arguments, result any
 }
 
@@ -34,14 +38,20 @@ func (s *Store) encode(event *audit.Event) (e entry, err error) {
 			return e, err
 		}
 	}
-	body, err := json.Marshal(event, encoding)
-	e.body = string(body)
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(buffer)
+	buffer.Reset()
+	err = json.MarshalWrite(buffer, event, encoding)
+	e.body, e.leaf = buffer.String(), audit.Leaf(buffer.Bytes())
 	return e, err
 }
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // append writes an entry at position t.seq+1.
 func (t *tx) append(e entry) error {
 	t.seq++
+	t.leaves = append(t.leaves, e.leaf)
 	_, err := t.exec("INSERT INTO events (seq, body, arguments, result) VALUES (?, ?, ?, ?)", t.seq, e.body, e.arguments, e.result)
 	return err
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"os"
@@ -96,33 +95,42 @@ func (s *sealer) run(ctx context.Context) {
 func (s *sealer) seal() (audit.Checkpoint, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for end := s.store.writer.committed.Load(); s.latest.Size < end; {
-		if err := s.sealTo(min(end, s.latest.Size+sealBatch)); err != nil {
+	end, fresh := s.store.writer.takeFresh()
+	// What a crash or a failed seal left behind has to be read back.
+	for s.latest.Size < end-int64(len(fresh)) {
+		leaves, err := s.readBack(min(end-int64(len(fresh))-s.latest.Size, sealBatch))
+		if err == nil {
+			err = s.add(leaves)
+		}
+		if err != nil {
 			return audit.Checkpoint{}, err
 		}
 	}
-	return s.latest, nil
+	if len(fresh) == 0 {
+		return s.latest, nil
+	}
+	err := s.add(fresh)
+	return s.latest, err
 }
 
-func (s *sealer) sealTo(last int64) error {
-	tree := s.latest.Clone()
-	// An event that has gone missing keeps a zero leaf, and fails verification.
-	leaves := make([]byte, (last-tree.Size)*tlog.HashSize)
-	_, err := all(context.Background(), s.store.readers, func(rows *sql.Rows) (struct{}, error) {
-		var seq int64
-		var body sql.RawBytes
-		err := rows.Scan(&seq, &body)
-		if err == nil {
-			leaf := audit.Leaf(body)
-			copy(leaves[(seq-tree.Size-1)*tlog.HashSize:], leaf[:])
-		}
-		return struct{}{}, err
-	}, "SELECT seq, CAST(body AS BLOB) FROM events WHERE seq > ? AND seq <= ?", tree.Size, last)
-	if err != nil {
-		return err
+// readBack hashes the next events. One that has gone missing gets a zero leaf,
+// and fails verification.
+func (s *sealer) readBack(count int64) ([]tlog.Hash, error) {
+	leaves := make([]tlog.Hash, count)
+	records, err := all(context.Background(), s.store.readers, scanRecord,
+		"SELECT seq, body, NULL, NULL FROM events WHERE seq > ? AND seq <= ?", s.latest.Size, s.latest.Size+count)
+	for _, record := range records {
+		leaves[record.Seq-s.latest.Size-1] = audit.Leaf(record.Event)
 	}
-	for rest := leaves; len(rest) > 0; rest = rest[tlog.HashSize:] {
-		tree.Append(tlog.Hash(rest))
+	return leaves, err
+}
+
+// add grows the tree, and stores the leaves with the new checkpoint.
+func (s *sealer) add(hashes []tlog.Hash) error {
+	tree, leaves := s.latest.Clone(), make([]byte, 0, len(hashes)*tlog.HashSize)
+	for _, hash := range hashes {
+		tree.Append(hash)
+		leaves = append(leaves, hash[:]...)
 	}
 	checkpoint, err := s.signer.Sign(tree)
 	if err != nil {
@@ -130,7 +138,7 @@ func (s *sealer) sealTo(last int64) error {
 	}
 	err = s.store.writer.do(func(t *tx) error {
 		// An older seal is never replaced: it is evidence.
-		if _, err := t.exec("INSERT INTO seals (last_seq, leaves) VALUES (?, ?) ON CONFLICT DO NOTHING", last, leaves); err != nil {
+		if _, err := t.exec("INSERT INTO seals (last_seq, leaves) VALUES (?, ?) ON CONFLICT DO NOTHING", tree.Size, leaves); err != nil {
 			return err
 		}
 		_, err := t.exec(`INSERT INTO settings (name, value) VALUES ('checkpoint', ?)

@@ -71,7 +71,7 @@ func (s *Store) open() error {
 	}
 	// As durable as fsync, and cheaper. Not every system has it.
 	_, _ = sqlite.Fdatasync(true)
-	db, err := connect(s.dir, "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(1)", "journal_size_limit(16777216)")
+	db, err := connect(s.dir, "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(1)", "wal_autocheckpoint(4000)", "journal_size_limit(33554432)")
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+
+	"golang.org/x/mod/sumdb/tlog"
 )
 
 // An op is one caller's part of a transaction. It returns an error only for a
@@ -27,12 +29,14 @@ type writer struct {
 	mu     sync.Mutex
 	queue  []op
 	closed bool
+	// end is the position of the last event on disk, and fresh has the leaves of
+	// the events just before it that the sealer has not taken.
+	end   int64
+	fresh []tlog.Hash
 
 	wake    chan struct{}
 	stopped chan struct{}
 	failing atomic.Bool
-	// committed is the position of the last event on disk.
-	committed atomic.Int64
 }
 
 // tx is the writer's connection, inside a transaction.
@@ -41,6 +45,8 @@ type tx struct {
 	prepared map[string]*sql.Stmt
 	// seq is the position of the last event written.
 	seq int64
+	// leaves are those of the events in this transaction.
+	leaves []tlog.Hash
 }
 
 func newWriter(db *sql.DB) (*writer, error) {
@@ -64,18 +70,25 @@ func (w *writer) findEnd() error {
 	err := w.tx.conn.QueryRowContext(context.Background(), `SELECT max(
 		coalesce((SELECT max(seq) FROM events), 0),
 		coalesce((SELECT max(last_seq) FROM seals), 0))`).Scan(&w.tx.seq)
-	if err == nil {
-		w.committed.Store(w.tx.seq)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err == nil && w.end != w.tx.seq {
+		w.end, w.fresh = w.tx.seq, nil
 	}
 	return err
 }
 
-var doneChannels = sync.Pool{New: func() any { return make(chan error, 1) }}
+// takeFresh returns end and fresh.
+func (w *writer) takeFresh() (end int64, fresh []tlog.Hash) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	fresh, w.fresh = w.fresh, make([]tlog.Hash, 0, len(w.fresh))
+	return w.end, fresh
+}
 
 // do runs apply in the next commit, and returns once that is on disk.
 func (w *writer) do(apply func(*tx) error) error {
-	done := doneChannels.Get().(chan error)
-	defer doneChannels.Put(done)
+	done := make(chan error, 1)
 	if !w.enqueue(op{apply, done}) {
 		return ErrClosed
 	}
@@ -137,6 +150,7 @@ func (w *writer) commit(batch []op) error {
 			return err
 		}
 	}
+	w.tx.leaves = w.tx.leaves[:0]
 	_, err := w.tx.exec("BEGIN IMMEDIATE")
 	for i := 0; i < len(batch) && err == nil; i++ {
 		err = batch[i].apply(&w.tx)
@@ -148,7 +162,9 @@ func (w *writer) commit(batch []op) error {
 		_, _ = w.tx.exec("ROLLBACK") // fails if SQLite has rolled back already
 		return err
 	}
-	w.committed.Store(w.tx.seq)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.end, w.fresh = w.tx.seq, append(w.fresh, w.tx.leaves...)
 	return nil
 }
 
