@@ -1,8 +1,6 @@
 package policy_test
 
 import (
-	"flag"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -11,17 +9,10 @@ import (
 	"actionplane/internal/config"
 	"actionplane/internal/policy"
 	"actionplane/internal/rawjson"
+	"actionplane/internal/seeded"
 )
 
-// TestMain fixes rapid's seed, so that runs repeat. -rapid.seed overrides it.
-func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { seeded.Main(m) }
 
 const (
 	allow = action.Allow

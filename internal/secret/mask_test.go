@@ -3,10 +3,8 @@ package secret_test
 import (
 	"bytes"
 	"encoding/base64"
-	"flag"
 	"fmt"
 	"net/url"
-	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -17,15 +15,10 @@ import (
 
 	"actionplane/internal/rawjson"
 	"actionplane/internal/secret"
+	"actionplane/internal/seeded"
 )
 
-// TestMain seeds the property tests. A -rapid.seed flag overrides it.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { seeded.Main(m) }
 
 // vault returns a vault of names and values.
 func vault(pairs ...string) *secret.Vault {

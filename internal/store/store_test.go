@@ -1,0 +1,215 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"actionplane/internal/action"
+	"actionplane/internal/audit"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func openIn(t *testing.T, dir string) *Store {
+	t.Helper()
+	s, err := Open(dir, slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+func running(arguments string) *action.Action {
+	input := action.NewPayload([]byte(arguments))
+	return &action.Action{
+		ID: action.NewID("act"), TaskID: "task_1", Capability: "shop.refund", State: action.Running, StartedAt: action.Now(),
+		Actor: action.Actor{Name: "bot", Tenant: "acme"}, Input: input, Canonical: input.SHA256,
+	}
+}
+
+// succeed stores an action in two records.
+func succeed(s *Store, arguments, result string) *action.Action {
+	a := running(arguments)
+	must(s.Admit(Admission{Action: a}))
+	next := a.Next()
+	next.To(action.Succeeded, action.Now())
+	next.Output.Payload = action.NewPayload([]byte(result))
+	return must(next, s.Update(a, next, nil))
+}
+
+func TestOneOfManyEqualCallsIsAdmitted(t *testing.T) {
+	s := openIn(t, t.TempDir())
+	for name, admission := range map[string]Admission{"by key": {Keys: [][]byte{[]byte("k")}}, "as twins": {Twins: true}} {
+		var admitted atomic.Int32
+		var callers sync.WaitGroup
+		for range 50 {
+			callers.Go(func() {
+				admission := admission
+				if admission.Action = running(fmt.Sprintf("%q", name)); len(must(s.Admit(admission))) == 0 {
+					admitted.Add(1)
+				}
+			})
+		}
+		if callers.Wait(); admitted.Load() != 1 {
+			t.Errorf("%s: %d were admitted", name, admitted.Load())
+		}
+	}
+}
+
+func TestAStaleUpdateWritesNothing(t *testing.T) {
+	s := openIn(t, t.TempDir())
+	a := running("{}")
+	must(s.Admit(Admission{Action: a}))
+	first, second := a.Next(), a.Next()
+	first.State, second.State = action.Succeeded, action.Failed
+	must(0, s.Update(a, first, nil))
+	if err := s.Update(a, second, nil); !errors.Is(err, ErrStale) || must(s.Action(a.ID)).State != action.Succeeded || must(s.Checkpoint()).Size != 2 {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAFailedCommitLeavesNoTraceAndNoGap(t *testing.T) {
+	s := openIn(t, t.TempDir())
+	succeed(s, "{}", "{}")
+	pragma := func(text string) {
+		must(0, s.writer.do(func(t *tx) error { _, err := t.exec("PRAGMA " + text); return err }))
+	}
+	must(s.Checkpoint())
+	pragma("max_page_count = 1") // as a full disk would
+	lost := running(`"` + strings.Repeat("x", maxInline-2) + `"`)
+	if _, err := s.Admit(Admission{Action: lost}); err == nil || s.Healthy() || lost.Revision != 0 {
+		t.Fatalf("a full store took a record: %v", err)
+	}
+	pragma("max_page_count = 1000000")
+	succeed(s, "[]", "{}")
+	_, err := s.Action(lost.ID)
+	if report := must(s.Verify(t.Context(), nil)); !errors.Is(err, ErrNotFound) || !s.Healthy() || !report.OK || report.Records != 4 {
+		t.Errorf("got %v, %+v", err, report)
+	}
+}
+
+func TestPromise10AChangedStoreIsSeen(t *testing.T) {
+	large := `"` + strings.Repeat("x", maxInline) + `"`
+	for change, want := range map[string]string{
+		"": "",
+		"UPDATE events SET body = replace(body, 'bot', 'bob') WHERE seq = 3":               "record 3 was changed",
+		`UPDATE events SET arguments = '{"amount":1}' WHERE seq = 3`:                       "record 3 was changed: its arguments",
+		"UPDATE events SET result = NULL WHERE seq = 2":                                    "record 2 was changed: its result",
+		"DELETE FROM events WHERE seq = 2":                                                 "record 2 is missing",
+		"DELETE FROM events WHERE seq > 3":                                                 "record 4 is missing",
+		"DELETE FROM events WHERE seq > 3; DELETE FROM seals":                              "record 1 was changed",
+		"DELETE FROM events WHERE seq > 3; DELETE FROM seals; DELETE FROM settings":        "records 5 to 6 are missing",
+		"DELETE FROM actions WHERE head = 4":                                               "hides the action in record 4",
+		"UPDATE actions SET head = 3, state = 'RUNNING', output_seq = NULL WHERE head = 4": "does not agree with record 3",
+		"UPDATE actions SET input_seq = 1 WHERE head = 4":                                  "does not agree with record 4",
+		"UPDATE actions SET tenant = 'other' WHERE head = 4":                               "does not agree with record 4",
+		"artifact": "record 6 was changed: its result",
+	} {
+		dir := t.TempDir()
+		s := openIn(t, dir)
+		succeed(s, `{"amount":10}`, "{}")
+		succeed(s, `{"amount":20}`, "{}")
+		last := succeed(s, `{"amount":30}`, large)
+		kept := must(s.Checkpoint())
+		must(0, s.Close())
+		if change == "artifact" {
+			must(0, os.Remove(s.artifactPath("acme", last.Output.Payload)))
+		} else {
+			db := must(connect(dir))
+			must(db.Exec(change))
+			must(0, db.Close())
+		}
+		s = openIn(t, dir)
+		must(0, s.Append(audit.Event{Kind: audit.KindConfig})) // going on must not cover it up
+		report := must(s.Verify(t.Context(), &kept))
+		if report.OK != (want == "") || !report.OK && !strings.Contains(report.Damage.Message, want) {
+			t.Errorf("%s: got %+v, want %q", change, report.Damage, want)
+		}
+	}
+}
+
+func TestVerifyPassesWhileThePlaneWorks(t *testing.T) {
+	s := openIn(t, t.TempDir())
+	var writers sync.WaitGroup
+	for writer := range 4 {
+		writers.Go(func() {
+			for i := range 100 {
+				succeed(s, fmt.Sprintf("[%d,%d]", writer, i), "{}")
+			}
+		})
+	}
+	for report := (audit.Report{}); report.Records < 800; {
+		if report = must(s.Verify(t.Context(), nil)); !report.OK {
+			t.Error(report.Damage)
+			break
+		}
+	}
+	writers.Wait()
+}
+
+func TestArtifactsAreLoadedOnlyWhenAskedFor(t *testing.T) {
+	s := openIn(t, t.TempDir())
+	large := `"` + strings.Repeat("x", maxInline) + `"`
+	a := must(s.Action(succeed(s, large, large).ID))
+	if whole := must(s.Whole(a)); a.Input.Data != nil || a.Output.Data != nil || string(whole.Input.Data) != large || string(whole.Output.Data) != large {
+		t.Errorf("got %d bytes at first, then %d", len(a.Output.Data), len(whole.Output.Data))
+	}
+}
+
+func TestSearchFindsArgumentsHoweverTheyAreSpelt(t *testing.T) {
+	s := openIn(t, t.TempDir())
+	a := succeed(s, `{"to":"Jos\u00e9","n":9007199254740993}`, "{}")
+	succeed(s, `{"to":"100%"}`, "{}")
+	for search, want := range map[Search]int{
+		{Text: "José"}: 2, {Text: "9007199254740993"}: 2, {Text: "J_s"}: 0, {Text: "%"}: 2,
+		{ActionID: a.ID, State: "SUCCEEDED"}: 1, {Capability: "shop.*"}: 4, {Capability: "shop.refun?"}: 0,
+		{Tenant: "other"}: 0, {Actor: "bot", Before: 4}: 3, {Until: a.StartedAt}: 0, {Since: a.StartedAt}: 4,
+	} {
+		search.Limit = 10
+		if found := must(s.Search(t.Context(), search)); len(found) != want {
+			t.Errorf("%+v found %d, want %d", search, len(found), want)
+		}
+	}
+}
+
+func TestANewerStoreIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	must(0, openIn(t, dir).Close())
+	db := must(connect(dir))
+	must(db.Exec("INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, 1)"))
+	must(0, db.Close())
+	if _, err := Open(dir, slog.Default()); err == nil || !strings.Contains(err.Error(), "newer release") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestFilesArePrivateInAFolderOfAnyName(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has neither file modes nor such names")
+	}
+	dir := filepath.Join(t.TempDir(), "数据 #1?x=%41")
+	succeed(openIn(t, dir), "{}", "{}")
+	files := must(os.ReadDir(dir))
+	for _, file := range files {
+		if mode := must(file.Info()).Mode(); mode.Perm()&0o077 != 0 {
+			t.Errorf("%s has mode %v", file.Name(), mode)
+		}
+	}
+	if len(files) != 5 || len(must(os.ReadDir(filepath.Dir(dir)))) != 1 {
+		t.Errorf("the folder holds %v", files)
+	}
+}
