@@ -66,11 +66,7 @@ func (c *Chain) record(call *call, objectFree bool) (*action.Action, error) {
 		c.handovers.wait(call.action)
 	}
 	for {
-		var err error
-		if admission.Action, err = c.draft(call, objectFree); err != nil {
-			return nil, err
-		}
-		priors, err := c.Store.Admit(admission)
+		priors, err := c.offer(call, &admission, objectFree)
 		if err != nil || len(priors) == 0 {
 			return admission.Action, err
 		}
@@ -90,9 +86,15 @@ func (c *Chain) record(call *call, objectFree bool) (*action.Action, error) {
 	}
 }
 
-// draft returns the action as it will first be stored.
-func (c *Chain) draft(call *call, objectFree bool) (*action.Action, error) {
+// offer drafts the call into the admission, and puts that to the store.
+func (c *Chain) offer(call *call, admission *store.Admission, objectFree bool) ([]store.Prior, error) {
 	if call.refusal == nil && call.action.Decision.Outcome == action.Ask {
+		// Held until the request is stored, so that calls which come at once count each other.
+		unlock, err := c.askers.lock(c.life, object{id: call.action.Actor.Key()})
+		if err != nil {
+			return nil, errStopping
+		}
+		defer unlock()
 		open, err := c.Store.OpenApprovals(call.action.Actor)
 		if err != nil {
 			return nil, err
@@ -102,6 +104,12 @@ func (c *Chain) draft(call *call, objectFree bool) (*action.Action, error) {
 				fmt.Sprintf("This caller already has %d requests waiting for a person, which is the limit (limits.open_approvals).", open))
 		}
 	}
+	admission.Action = draft(call, objectFree)
+	return c.Store.Admit(*admission)
+}
+
+// draft returns the action as it will first be stored.
+func draft(call *call, objectFree bool) *action.Action {
 	a, now := *call.action, action.Now()
 	switch {
 	case call.refusal != nil:
@@ -113,7 +121,7 @@ func (c *Chain) draft(call *call, objectFree bool) (*action.Action, error) {
 			a.To(action.Running, now)
 		}
 	}
-	return &a, nil
+	return &a
 }
 
 // ask opens a new approval.

@@ -62,7 +62,7 @@ func (c *Chain) Await(ctx context.Context, caller Caller, id string, wait Wait, 
 		return err
 	}
 	taskID := a.TaskID
-	if caller.Session != "" || caller.TaskID != "" {
+	if caller.Model || caller.Session != "" || caller.TaskID != "" {
 		t, err := c.taskOf(caller)
 		if err != nil {
 			return err

@@ -46,6 +46,7 @@ type Chain struct {
 	watchers  watchers
 	handovers handovers
 	objects   locks
+	askers    locks // by actor
 	limits    limits
 	// resuming has the ids of waiting actions that a goroutine has taken up.
 	resuming sync.Map
@@ -69,6 +70,9 @@ type Caller struct {
 	// Session and TaskID, if set, choose the task. They come from the caller's
 	// software, never from what a model wrote.
 	Session, TaskID string
+	// Model is set where a model chooses which result to fetch. The result then
+	// always comes into the caller's task, if only the credential's own.
+	Model bool
 }
 
 // Request is an intent: a call that may or may not be run.

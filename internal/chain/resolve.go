@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,11 +82,13 @@ func (c *Chain) resolve(ctx context.Context, call *call) {
 	}
 	capability := call.catalog.Find(name)
 	if capability == nil {
-		a.Capability = c.clean(name, maxName)
+		name = c.clean(name, maxName)
+		// Under its id, a retry is recognised even though its tool has gone since.
+		a.Capability = cmp.Or(c.Registry.PinnedID(name), name)
 		if down != nil {
 			call.fail(action.Retryable, action.CodeNotSent, "Provider %s is not available: %s.", call.catalog.ProviderOf(name), c.clean(down.Error(), maxText))
 		} else {
-			call.fail(action.FixArguments, action.CodeUnknownCapability, "There is no tool %q.%s", a.Capability, registry.Suggest(a.Capability, call.catalog.Shown(a.Actor, "")))
+			call.fail(action.FixArguments, action.CodeUnknownCapability, "There is no tool %q.%s", name, registry.Suggest(name, call.catalog.Shown(a.Actor, "")))
 		}
 		return
 	}

@@ -2,6 +2,8 @@ package registry
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"actionplane/internal/config"
@@ -33,6 +35,22 @@ func modelName(provider, tool string, providers []string) string {
 	}
 	const hashSize = 6
 	return safe[:min(len(safe), maxName-hashSize-1)] + "_" + shortHash(provider, tool)[:hashSize]
+}
+
+// PinnedID returns the id of the tool that was pinned under a model's name for it,
+// whether or not it or its provider is still there; "" if there was none.
+func (r *Registry) PinnedID(name string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	providers := slices.Collect(maps.Keys(r.plan.links))
+	for provider, pins := range r.pins {
+		for _, tool := range pins.order {
+			if modelName(provider, tool, providers) == name {
+				return provider + "." + tool
+			}
+		}
+	}
+	return ""
 }
 
 // Suggest returns " Did you mean X?" for the nearest capability, spelt as the

@@ -49,7 +49,7 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	e := &exchange{w: w, r: r, provider: r.PathValue("provider"), caller: chain.Caller{
-		Actor: actor, Runtime: "mcp/http", Session: r.Header.Get(wire.HeaderSession), TaskID: r.Header.Get(door.HeaderTask),
+		Actor: actor, Runtime: "mcp/http", Model: true, Session: r.Header.Get(wire.HeaderSession), TaskID: r.Header.Get(door.HeaderTask),
 	}}
 	if e.provider != "" && !d.chain.Registry.Catalog().HasProvider(e.provider) {
 		d.refuse(e, http.StatusNotFound, wire.CodeInvalidRequest, fmt.Errorf("there is no provider %q", e.provider))
