@@ -1,0 +1,86 @@
+package test
+
+import (
+	"cmp"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	h "actionplane/test/harness"
+)
+
+// routes are those of the REST door.
+var routes = []string{
+	"POST /v1/actions", "GET /v1/actions", "GET /v1/actions/{id}", "GET /v1/actions/{id}/result", "GET /v1/actions/{id}/trail",
+	"POST /v1/actions/{id}/cancel", "POST /v1/actions/{id}/resolve",
+	"GET /v1/approvals", "GET /v1/approvals/{id}", "POST /v1/approvals/{id}/approve", "POST /v1/approvals/{id}/deny",
+	"POST /v1/tasks", "GET /v1/tasks", "GET /v1/tasks/{id}", "GET /v1/tools", "POST /v1/tools/accept", "POST /v1/reload",
+	"POST /v1/tokens", "GET /v1/tokens", "POST /v1/tokens/{id}/revoke",
+	"GET /v1/audit", "GET /v1/audit/export", "GET /v1/audit/checkpoint", "POST /v1/audit/verify",
+}
+
+func TestOpenAPIDocumentListsTheRoutesAndDescribesTheirRealAnswers(t *testing.T) {
+	t.Parallel()
+	shop, p, bot := openShop(t, h.REST, settings{})
+	document := p.As("").Get("/openapi.json").Is(http.StatusOK)
+	h.Equal(t, "version", document.Text("openapi"), "3.1.0")
+	h.Equal(t, "operations", strings.Count(string(document), `"operationId"`), len(routes))
+	operations := map[string]h.JSON{}
+	for _, route := range routes {
+		method, path, _ := strings.Cut(route, " ")
+		operation := document.Get("paths." + path + "." + strings.ToLower(method))
+		h.Contains(t, operation, `"operationId"`, `"responses"`)
+		h.Equal(t, route+" declares its id", strings.Contains(string(operation), `"in":"path"`), strings.Contains(path, "{id}"))
+		operations[route] = operation
+	}
+
+	parse := func(text h.JSON) any {
+		value, err := jsonschema.UnmarshalJSON(strings.NewReader(string(text)))
+		h.Must(t, err)
+		return value
+	}
+	compiler := jsonschema.NewCompiler()
+	h.Must(t, compiler.AddResource("mem:///openapi.json", parse(document)))
+	for _, reference := range regexp.MustCompile(`"\$ref":"([^"]*)"`).FindAllStringSubmatch(string(document), -1) {
+		_, err := compiler.Compile("mem:///openapi.json" + reference[1])
+		h.Must(t, err)
+	}
+	fits := func(route string, response h.Response) {
+		t.Helper()
+		responses := operations[route].Get("responses")
+		described := cmp.Or(responses.Get(strconv.Itoa(response.Status)), responses.Get("default"))
+		reference := described.Text("content." + response.Header.Get("Content-Type") + ".schema.$ref")
+		if reference == "" {
+			t.Fatalf("%s: status %d as %s is not described", route, response.Status, response.Header.Get("Content-Type"))
+		}
+		if err := compiler.MustCompile("mem:///openapi.json" + reference).Validate(parse(response.Body)); err != nil {
+			t.Errorf("%s: %v\n%s", route, err, response.Body)
+		}
+	}
+
+	shop.Reply("send_email", h.Answer{Status: http.StatusBadGateway})
+	paid, asked, lost := bot.Call("shop.pay", refund(10)), bot.Call("shop.deploy", `{}`), bot.Call("shop.send_email", email)
+	for _, o := range []h.Outcome{
+		paid, asked, lost, bot.Call("shop.pay", refund(11)), bot.Call("shop.refund", refund(501)), bot.Call("shop.refund", `{"a":1,"a":2}`),
+		bot.Call("nothing", `{}`), bot.Call("shop.refund", `{`),
+	} {
+		fits("POST /v1/actions", o.Response)
+	}
+	admin := p.Admin()
+	for _, path := range []string{"actions", "approvals", "tasks", "tools", "tokens", "audit", "audit/checkpoint"} {
+		fits("GET /v1/"+path, admin.Get("/v1/"+path))
+	}
+	fits("GET /v1/actions/{id}", admin.Get("/v1/actions/none"))
+	fits("GET /v1/actions/{id}/trail", admin.Get("/v1/actions/"+paid.ID+"/trail"))
+	fits("POST /v1/approvals/{id}/approve", admin.Post("/v1/approvals/"+asked.ApprovalID+"/approve", ""))
+	fits("POST /v1/approvals/{id}/deny", admin.Post("/v1/approvals/"+asked.ApprovalID+"/deny", ""))
+	fits("POST /v1/actions/{id}/resolve", admin.Post("/v1/actions/"+lost.ID+"/resolve", `{"outcome":"done"}`))
+	fits("POST /v1/tokens", admin.Post("/v1/tokens", `{"name":"new","roles":["viewer"]}`))
+	for _, path := range []string{"tasks", "reload", "audit/verify"} {
+		fits("POST /v1/"+path, admin.Post("/v1/"+path, ""))
+	}
+}
