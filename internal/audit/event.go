@@ -23,8 +23,8 @@ const (
 	KindConfig  Kind = "config"  // a config was loaded
 )
 
-// Event is one entry of the log. An action's events each hold its whole record,
-// and are the only copy: what the plane shows is what the proofs cover.
+// Event is one entry of the log. An action's events are the only copy of its
+// record: what the plane shows is what the proofs cover.
 type Event struct {
 	Kind Kind      `json:"kind"`
 	At   time.Time `json:"at"`
@@ -40,7 +40,9 @@ type Event struct {
 	HasArguments bool `json:"has_arguments,omitzero"`
 	HasResult    bool `json:"has_result,omitzero"`
 
+	// An event of an action has its whole record, or its ending.
 	Action *action.Action    `json:"action,omitzero"`
+	Ending *Ending           `json:"ending,omitzero"`
 	Task   *task.Task        `json:"task,omitzero"`
 	Detail map[string]string `json:"detail,omitempty"`
 }

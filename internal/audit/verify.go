@@ -106,17 +106,11 @@ func (r Record) check() (*Event, error) {
 	if Leaf(r.Event) != r.Hash || json.Unmarshal(r.Event, &event) != nil {
 		return nil, damaged(r.Seq, "record %d was changed: it does not match its hash", r.Seq)
 	}
-	var arguments, result string
-	if event.HasArguments && event.Action != nil {
-		arguments = event.Action.Input.SHA256
-	}
-	if event.HasResult && event.Action != nil {
-		result = event.Action.Output.SHA256
-	}
-	if digest(r.Arguments) != arguments {
+	arguments, result := event.Payloads()
+	if digest(r.Arguments) != arguments.SHA256 {
 		return nil, damaged(r.Seq, "record %d was changed: its arguments do not match their digest", r.Seq)
 	}
-	if digest(r.Result) != result {
+	if digest(r.Result) != result.SHA256 {
 		return nil, damaged(r.Seq, "record %d was changed: its result does not match its digest", r.Seq)
 	}
 	return &event, nil

@@ -141,10 +141,11 @@ func due(a *action.Action) any {
 // is no longer the latest. by is nil where the plane itself acted.
 func (s *Store) Update(prev, next *action.Action, by *action.Actor) error {
 	answered := next.Output.SHA256 != prev.Output.SHA256
-	e, err := s.encode(&audit.Event{
-		Kind: audit.KindAction, Tenant: next.Actor.Tenant, By: by, Prev: prev.Revision,
-		Path: next.Path, Action: next, HasResult: answered,
-	})
+	event := &audit.Event{Kind: audit.KindAction, Tenant: next.Actor.Tenant, By: by, Prev: prev.Revision, Path: next.Path, HasResult: answered}
+	if event.Ending = audit.EndingOf(prev, next); event.Ending == nil {
+		event.Action = next
+	}
+	e, err := s.encode(event)
 	if err != nil {
 		return err
 	}
@@ -193,18 +194,18 @@ func (s *Store) Uncollect(a *action.Action) error {
 	})
 }
 
-const selectActions = `SELECT a.head, head.body, input.arguments, output.result FROM actions a
-	JOIN events head ON head.seq = a.head
+const selectActions = "SELECT " + eventColumns + `, input.arguments, output.result FROM actions a
+	JOIN events e ON e.seq = a.head` + withWhole + `
 	JOIN events input ON input.seq = a.input_seq
 	LEFT JOIN events output ON output.seq = a.output_seq`
 
 func scanAction(rows *sql.Rows) (*action.Action, error) {
 	var seq int64
-	var body, arguments, result []byte
-	if err := rows.Scan(&seq, &body, &arguments, &result); err != nil {
+	var body, before, arguments, result []byte
+	if err := rows.Scan(&seq, &body, &before, &arguments, &result); err != nil {
 		return nil, err
 	}
-	event, err := decode(seq, body)
+	event, err := decode(seq, body, before)
 	if err != nil {
 		return nil, err
 	}

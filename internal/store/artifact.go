@@ -23,6 +23,9 @@ func (s *Store) artifactPath(tenant string, payload action.Payload) string {
 
 // keep returns a payload's column value, after storing it if it is an artifact.
 func (s *Store) keep(tenant string, payload action.Payload) (any, error) {
+	if payload.SHA256 == "" {
+		return nil, nil
+	}
 	if payload.Size <= maxInline {
 		return string(payload.Data), nil
 	}

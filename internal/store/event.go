@@ -28,15 +28,12 @@ var encoding = json.JoinOptions(jsontext.AllowInvalidUTF8(true), json.Determinis
 
 func (s *Store) encode(event *audit.Event) (e entry, err error) {
 	event.At = action.Now()
-	if event.HasArguments {
-		if e.arguments, err = s.keep(event.Tenant, event.Action.Input); err != nil {
-			return e, err
-		}
+	arguments, result := event.Payloads()
+	if e.arguments, err = s.keep(event.Tenant, arguments); err != nil {
+		return e, err
 	}
-	if event.HasResult {
-		if e.result, err = s.keep(event.Tenant, event.Action.Output.Payload); err != nil {
-			return e, err
-		}
+	if e.result, err = s.keep(event.Tenant, result); err != nil {
+		return e, err
 	}
 	buffer := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(buffer)
@@ -75,10 +72,26 @@ func (s *Store) record(event audit.Event, change func(*tx) error) error {
 	})
 }
 
-func decode(seq int64, body []byte) (*audit.Event, error) {
-	var event audit.Event
-	if err := json.Unmarshal(body, &event); err != nil {
+// withWhole joins each event e to w, the event that has its action's whole
+// record: e itself or, for an ending, the one before.
+const withWhole = ` JOIN events w ON w.seq = CASE WHEN e.body -> '$.ending' IS NULL THEN e.seq ELSE e.body ->> '$.prev' END`
+
+// eventColumns are what decode takes.
+const eventColumns = "e.seq, e.body, CASE WHEN w.seq <> e.seq THEN w.body END"
+
+// decode reads an event. Given the event before, it makes an ending a whole record.
+func decode(seq int64, body, before []byte) (*audit.Event, error) {
+	var event, whole audit.Event
+	err := json.Unmarshal(body, &event)
+	if err == nil && before != nil {
+		err = json.Unmarshal(before, &whole)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("record %d of the log is damaged (run `actionplane audit verify`): %w", seq, err)
+	}
+	if event.Ending != nil && whole.Action != nil {
+		event.Ending.Apply(whole.Action)
+		event.Action, event.Ending = whole.Action, nil
 	}
 	if event.Action != nil {
 		event.Action.Revision = seq
@@ -117,32 +130,32 @@ func (s *Store) Search(ctx context.Context, search Search) ([]Found, error) {
 	c.add("e.seq < ?", search.Before)
 	c.add("e.body ->> '$.tenant' = ?", search.Tenant)
 	c.add("e.body ->> '$.kind' = ?", search.Kind)
-	c.add("? IN (e.body ->> '$.action.id', e.body ->> '$.detail.action_id')", search.ActionID)
-	c.add("? IN (e.body ->> '$.action.task_id', e.body ->> '$.task.id')", search.TaskID)
-	c.add("? IN (e.body ->> '$.action.actor.name', e.body ->> '$.by.name')", search.Actor)
-	c.add("e.body ->> '$.action.capability' GLOB ?", glob(search.Capability))
-	c.add("e.body ->> '$.action.state' = ?", search.State)
-	c.add("e.body ->> '$.action.decision.rule' = ?", search.Rule)
+	c.add("? IN (w.body ->> '$.action.id', e.body ->> '$.detail.action_id')", search.ActionID)
+	c.add("? IN (w.body ->> '$.action.task_id', e.body ->> '$.task.id')", search.TaskID)
+	c.add("? IN (w.body ->> '$.action.actor.name', e.body ->> '$.by.name')", search.Actor)
+	c.add("w.body ->> '$.action.capability' GLOB ?", glob(search.Capability))
+	c.add("coalesce(e.body ->> '$.ending.state', w.body ->> '$.action.state') = ?", search.State)
+	c.add("w.body ->> '$.action.decision.rule' = ?", search.Rule)
 	// Arguments are searched by value, so that "\u00e9" is found as "é".
-	c.add("(instr(e.body, ?) OR EXISTS (SELECT 1 FROM json_tree(input.arguments) WHERE instr(atom, ?)) OR instr(input.arguments, ?))", search.Text)
+	c.add("(instr(e.body, ?) OR instr(w.body, ?) OR EXISTS (SELECT 1 FROM json_tree(input.arguments) WHERE instr(atom, ?)) OR instr(input.arguments, ?))", search.Text)
 	for clause, bound := range map[string]time.Time{">=": search.Since, "<": search.Until} {
 		if !bound.IsZero() {
 			c.add("unixepoch(e.body ->> '$.at', 'subsec') "+clause+" ? / 1000.0", bound.UnixMilli())
 		}
 	}
-	query := `SELECT e.seq, e.body, input.arguments FROM events e
-		LEFT JOIN actions a ON a.id = e.body ->> '$.action.id'
+	query := "SELECT " + eventColumns + ", input.arguments FROM events e" + withWhole + `
+		LEFT JOIN actions a ON a.id = w.body ->> '$.action.id'
 		LEFT JOIN events input ON input.seq = a.input_seq` + c.where() + " ORDER BY e.seq DESC LIMIT ?"
 	return all(ctx, s.readers, scanFound, query, append(c.args, search.Limit)...)
 }
 
 func scanFound(rows *sql.Rows) (Found, error) {
 	var seq int64
-	var body, arguments []byte
-	if err := rows.Scan(&seq, &body, &arguments); err != nil {
+	var body, before, arguments []byte
+	if err := rows.Scan(&seq, &body, &before, &arguments); err != nil {
 		return Found{}, err
 	}
-	event, err := decode(seq, body)
+	event, err := decode(seq, body, before)
 	if err != nil {
 		return Found{}, err
 	}
@@ -151,7 +164,7 @@ func scanFound(rows *sql.Rows) (Found, error) {
 
 // event returns the event at a position.
 func (s *Store) event(seq int64) (Found, error) {
-	return one(s.readers, scanFound, "SELECT seq, body, NULL FROM events WHERE seq = ?", seq)
+	return one(s.readers, scanFound, "SELECT "+eventColumns+", NULL FROM events e"+withWhole+" WHERE e.seq = ?", seq)
 }
 
 // Trail returns every event of an action, oldest first.

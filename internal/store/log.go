@@ -80,20 +80,15 @@ func (s *seal) at(r *readers, seq int64) (tlog.Hash, error) {
 // addArtifacts completes a record. What is damaged or missing is left for the
 // verifier to name.
 func (s *Store) addArtifacts(record *audit.Record) error {
-	event, _ := decode(record.Seq, record.Event)
-	if event == nil || event.Action == nil {
+	event, _ := decode(record.Seq, record.Event, nil)
+	if event == nil {
 		return nil
 	}
-	var errs [2]error
-	if a := event.Action; event.HasArguments && record.Arguments == nil {
-		errs[0] = s.fetch(event.Tenant, &a.Input)
-		record.Arguments = a.Input.Data
-	}
-	if a := event.Action; event.HasResult && record.Result == nil {
-		errs[1] = s.fetch(event.Tenant, &a.Output.Payload)
-		record.Result = a.Output.Data
-	}
-	if err := errors.Join(errs[:]...); !errors.Is(err, os.ErrNotExist) {
+	arguments, result := event.Payloads()
+	arguments.Data, result.Data = record.Arguments, record.Result
+	err := errors.Join(s.fetch(event.Tenant, &arguments), s.fetch(event.Tenant, &result))
+	record.Arguments, record.Result = arguments.Data, result.Data
+	if !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
 	return nil
@@ -122,12 +117,14 @@ func (s *Store) Verify(ctx context.Context, kept *audit.Checkpoint) (audit.Repor
 // point past the sealed size, since the plane goes on working meanwhile.
 func (s *Store) verifyIndex(ctx context.Context, heads *big.Int, sealed int64) error {
 	rows, err := s.readers.query(ctx, `SELECT a.id, a.head, coalesce(
-		a.id = head.body ->> '$.action.id' AND a.state = head.body ->> '$.action.state'
-		AND a.tenant = head.body ->> '$.tenant' AND a.actor = head.body ->> '$.action.actor.name'
-		AND a.capability = head.body ->> '$.action.capability' AND a.task_id = head.body ->> '$.action.task_id'
-		AND head.body ->> '$.action.input.sha256' IS (SELECT body ->> '$.action.input.sha256' FROM events WHERE seq = a.input_seq)
-		AND head.body ->> '$.action.output.sha256' IS (SELECT body ->> '$.action.output.sha256' FROM events WHERE seq = a.output_seq),
-		FALSE) FROM actions a LEFT JOIN events head ON head.seq = a.head`)
+		a.id = w.body ->> '$.action.id' AND a.state = coalesce(e.body ->> '$.ending.state', e.body ->> '$.action.state')
+		AND a.tenant = w.body ->> '$.tenant' AND a.actor = w.body ->> '$.action.actor.name'
+		AND a.capability = w.body ->> '$.action.capability' AND a.task_id = w.body ->> '$.action.task_id'
+		AND w.body ->> '$.action.input.sha256' IS input.body ->> '$.action.input.sha256'
+		AND coalesce(e.body ->> '$.ending.output.sha256', e.body ->> '$.action.output.sha256')
+			IS coalesce(output.body ->> '$.ending.output.sha256', output.body ->> '$.action.output.sha256'),
+		FALSE) FROM actions a LEFT JOIN events e ON e.seq = a.head LEFT`+withWhole+`
+		LEFT JOIN events input ON input.seq = a.input_seq LEFT JOIN events output ON output.seq = a.output_seq`)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 	"actionplane/internal/task"
 )
 
-const selectTasks = "SELECT e.seq, e.body, NULL FROM tasks t JOIN events e ON e.seq = t.head"
+const selectTasks = "SELECT e.seq, e.body, NULL, NULL FROM tasks t JOIN events e ON e.seq = t.head"
 
 func scanTask(rows *sql.Rows) (*task.Task, error) {
 	found, err := scanFound(rows)
