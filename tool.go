@@ -43,6 +43,10 @@ type Tool struct {
 	err error // of Func
 }
 
+// ErrNoEffect is wrapped by a tool's error to say that it changed nothing. After
+// any other error, the plane takes it that a write may have had its effect.
+var ErrNoEffect = function.ErrNoEffect
+
 // Func makes a tool of a typed function. The schema comes from In, a struct
 // whose fields are required unless tagged omitempty or omitzero, and described
 // by their jsonschema tags.
@@ -56,7 +60,7 @@ func Func[In, Out any](id, description string, effect Effect, run func(context.C
 	tool.Run = func(ctx context.Context, arguments []byte) ([]byte, error) {
 		var in In
 		if err := json.Unmarshal(arguments, &in, standard); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w: %w", ErrNoEffect, err)
 		}
 		out, err := run(ctx, in)
 		if err != nil {

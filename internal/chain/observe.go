@@ -51,7 +51,7 @@ func (c *Chain) observe(a *action.Action, capability *registry.Capability, answe
 	o := outcome{state: action.Succeeded, effect: action.SideEffectApplied}
 	if failed := fault || string(object.Get("isError")) == "true"; failed {
 		clean := capability.Declared.CleanErrors
-		if a.Effect == action.Read || clean != nil && *clean {
+		if a.Effect == action.Read || answer.Clean || clean != nil && *clean {
 			o = ended(action.Failed, action.SideEffectNone, action.FixArguments, action.CodeToolError, "The tool answered with an error, and changed nothing.")
 		} else {
 			o = ended(action.Failed, action.SideEffectUnknown, action.NeedsHuman, action.CodeToolError, "The tool answered with an error. It may have had an effect first.")

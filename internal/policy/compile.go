@@ -164,6 +164,9 @@ func (c *compiler) matching(patterns []string) (tools []*Rules) {
 // mayMatchPending reports whether a tool that is not known yet could fit.
 func (c *compiler) mayMatchPending(pattern string) bool {
 	head, _, wild := strings.Cut(pattern, "*")
+	if !wild && c.policy.tools[pattern] != nil {
+		return false
+	}
 	return slices.ContainsFunc(c.Pending, func(provider string) bool {
 		return strings.HasPrefix(head, provider+".") || wild && strings.HasPrefix(provider, head)
 	})

@@ -57,7 +57,7 @@ type Progress struct {
 	Message     string
 }
 
-// Answer is what the provider said. Exactly one field is set, and holds a JSON
+// Answer is what the provider said. Either Result or Error is set, to a JSON
 // object as received: well-formed, but not yet checked for duplicate keys or
 // invalid UTF-8.
 type Answer struct {
@@ -65,6 +65,9 @@ type Answer struct {
 	Result jsontext.Value
 	// Error is a JSON-RPC error object.
 	Error jsontext.Value
+	// Clean is set on an error answer that the provider's own code, and not only
+	// the far side's word, knows to have changed nothing.
+	Clean bool
 }
 
 // ErrNotSent marks a failure that came before the provider could act.

@@ -4,6 +4,7 @@ package function
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,6 +20,9 @@ type Tool struct {
 	// Run returns any JSON value. Its error is the tool's own answer.
 	Run func(ctx context.Context, call provider.Call) (jsontext.Value, error)
 }
+
+// ErrNoEffect is wrapped by a function's error to say that it changed nothing.
+var ErrNoEffect = errors.New("no effect")
 
 type functions struct {
 	tools  []Tool
@@ -67,7 +71,9 @@ func (f *functions) Call(ctx context.Context, call provider.Call) (answer provid
 	case err != nil && ctx.Err() != nil:
 		return answer, err
 	case err != nil:
-		return provider.TextAnswer(err.Error(), true), nil
+		answer = provider.TextAnswer(err.Error(), true)
+		answer.Clean = errors.Is(err, ErrNoEffect)
+		return answer, nil
 	default:
 		return provider.JSONAnswer(value), nil
 	}
