@@ -10,6 +10,9 @@ const (
 	RoleViewer   = "viewer"
 	RoleAuditor  = "auditor"
 	RoleAdmin    = "admin"
+	// RoleCompensation is added to the caller of an action while the plane undoes
+	// it, so that a rule can allow an undo that the agent could not call itself.
+	RoleCompensation = "compensation"
 )
 
 // DefaultTenant is the tenant of a credential that names none.

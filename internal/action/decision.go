@@ -37,4 +37,12 @@ type Decision struct {
 	// Approvers has one list for each matching ask rule that names approvers.
 	// Whoever approves must match an entry ("role:R" or "user:U") of every list.
 	Approvers [][]string `json:"approvers,omitempty"`
+	// Quorum is how many different people must approve, if more than one.
+	Quorum int `json:"quorum,omitzero"`
+	// NotRequester keeps the user for whom the agent acts from approving.
+	NotRequester bool `json:"not_requester,omitzero"`
+	// Grant is the remembered approval that turned an ask into this allow, and
+	// GrantedBy the names of those who gave it.
+	Grant     string   `json:"grant,omitzero"`
+	GrantedBy []string `json:"granted_by,omitempty"`
 }

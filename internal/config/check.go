@@ -12,6 +12,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"actionplane/internal/action"
+	"actionplane/internal/rawjson"
 )
 
 var (
@@ -47,6 +48,9 @@ func (c *Config) check(d *decoder, n *node) {
 	}
 	for _, key := range n.get("capabilities").names() {
 		d.checkID("a key under capabilities", key)
+	}
+	for _, capability := range c.Capabilities {
+		capability.checkWhole(d, c)
 	}
 }
 
@@ -134,6 +138,20 @@ func (p *Policy) check(d *decoder, _ *node) {
 			d.fail(rule.Pos.Line, "duplicate rule id %q; the first is on line %d", rule.ID, first)
 		}
 	}
+	for i, budget := range p.Budgets {
+		if first := slices.IndexFunc(p.Budgets[:i], func(b Budget) bool { return b.ID == budget.ID }); first >= 0 {
+			d.fail(budget.Pos.Line, "duplicate budget id %q; the first is on line %d", budget.ID, p.Budgets[first].Pos.Line)
+		}
+	}
+}
+
+func (b *Budget) check(d *decoder, n *node) {
+	if limit, err := rawjson.Parse(b.Limit); b.Limit != nil && (err != nil || b.Limit.Kind() != '0' || limit.(rawjson.Number)[0] == '-') {
+		d.fail(n.get("limit").line, "limit must be a number that is not negative, such as 2000 or 99.50, with no quotes, commas or unit")
+	}
+	for _, item := range n.get("match").scalars() {
+		d.checkID("match", item)
+	}
 }
 
 func (r *Rule) check(d *decoder, n *node) {
@@ -143,14 +161,12 @@ func (r *Rule) check(d *decoder, n *node) {
 	if len(r.Waive) > 0 && (r.Decision == action.Ask || r.Decision == action.Deny) {
 		d.fail(n.get("waive").line, "waive belongs only on a rule whose decision is allow")
 	}
-	if len(r.Approvers) > 0 && r.Decision == action.Deny {
-		d.fail(n.get("approvers").line, "approvers has no place on a deny rule, which nobody can approve; use decision: ask")
-	}
-	for _, item := range n.get("approvers").scalars() {
-		if !approver().MatchString(item.text) {
-			d.fail(item.line, "approver %q must be role:NAME or user:NAME", item.text)
+	for _, key := range written(n, "approvers", "quorum", "not_requester") {
+		if r.Decision == action.Deny {
+			d.fail(n.get(key).line, "%s has no place on a deny rule, which nobody can approve; use decision: ask", key)
 		}
 	}
+	d.checkApprovers(n)
 	for _, key := range []string{"match", "alternatives"} {
 		for _, item := range n.get(key).scalars() {
 			d.checkID(key, item)
@@ -158,6 +174,14 @@ func (r *Rule) check(d *decoder, n *node) {
 	}
 	for _, item := range n.get("paths").scalars() {
 		d.checkPath(item)
+	}
+}
+
+func (d *decoder) checkApprovers(n *node) {
+	for _, item := range n.get("approvers").scalars() {
+		if !approver().MatchString(item.text) {
+			d.fail(item.line, "approver %q must be role:NAME or user:NAME", item.text)
+		}
 	}
 }
 

@@ -8,6 +8,8 @@ package config
 import (
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"actionplane/internal/action"
 )
 
@@ -20,6 +22,7 @@ type Config struct {
 	Providers    map[string]Provider `yaml:"providers" doc:"Sources of tools, by name."`
 	Capabilities []Capability        `yaml:"capabilities" doc:"What tools do, by id (provider.tool) or by a glob in which * is any text."`
 	Approvals    Approvals           `yaml:"approvals" doc:"The times that govern waiting for a person."`
+	Tasks        Tasks               `yaml:"tasks" doc:"The stages and kinds that a task can have."`
 	Limits       Limits              `yaml:"limits" doc:"Bounds on what one caller or provider can make the plane hold."`
 	Policy       Policy              `yaml:"policy" doc:"Which calls are allowed, asked about or denied."`
 }
@@ -54,31 +57,6 @@ type MCP struct {
 	Cwd     string            `yaml:"cwd,nonempty" doc:"The program's working folder; by default, this file's."` // relative to Config.Dir
 }
 
-// Capability is one entry under capabilities. A zero field is undeclared.
-type Capability struct {
-	Pos Pos
-	// Match is the entry's key: an id or a glob.
-	Match    string        `yaml:",key"`
-	Effect   action.Effect `yaml:"effect" doc:"What a call does to the world."`
-	Risk     action.Risk   `yaml:"risk" doc:"How much harm a wrong call can do."`
-	Outbound *bool         `yaml:"outbound" doc:"Whether a call can carry data to the outside world."`
-	// Returns is nil when undeclared; an empty list declares results harmless.
-	Returns []action.Label `yaml:"returns" doc:"What results hold. An empty list declares them harmless."`
-	Timeout time.Duration  `yaml:"timeout,positive" doc:"How long a call may run; by default, 2m."`
-	// CleanErrors declares that an error answer proves that nothing happened.
-	CleanErrors *bool `yaml:"clean_errors" doc:"Whether an error answer proves that nothing happened."`
-	// MaxResult is a size in bytes, past which the caller gets an excerpt.
-	MaxResult      int64    `yaml:"max_result,size,positive" doc:"The size past which the caller gets an excerpt of the result."`
-	Resource       Resource `yaml:"resource" doc:"The object that a call works on."`
-	IdempotencyKey Expr     `yaml:"idempotency_key" doc:"CEL for a business key: calls with the same key are one action."`
-}
-
-// Resource has the expressions that name the object of a call.
-type Resource struct {
-	ID     Expr `yaml:"id" doc:"CEL for the object's id. Writes to one object run one at a time."`
-	Tenant Expr `yaml:"tenant" doc:"CEL for the tenant that owns the object."`
-}
-
 // Expr is CEL source. Text is empty only when the key was left out.
 type Expr struct {
 	Pos  Pos
@@ -90,6 +68,7 @@ type Approvals struct {
 	Hold     time.Duration `yaml:"hold" default:"45s" doc:"How long an MCP write is held open."`
 	TTL      time.Duration `yaml:"ttl,positive" default:"24h" doc:"How long a request can be decided."`
 	Cooldown time.Duration `yaml:"cooldown" default:"10m" doc:"How long a person's denial is repeated without asking again."`
+	GrantTTL time.Duration `yaml:"grant_ttl,positive" default:"30d" doc:"The longest that a remembered approval lasts."`
 }
 
 // Limits bound what one caller or provider can make the plane hold.
@@ -103,8 +82,9 @@ type Limits struct {
 // Policy is the rules and the floors beneath them.
 type Policy struct {
 	// AskFor has all four floors when the key was left out.
-	AskFor []action.Floor `yaml:"ask_for" default:"irreversible,high_impact,cross_tenant,exfiltration" doc:"Reasons that raise an allow to an ask, unless the rule waives them."`
-	Rules  []Rule         `yaml:"rules" doc:"Every matching rule counts: deny beats ask beats allow, and no match is a denial."`
+	AskFor  []action.Floor `yaml:"ask_for" default:"irreversible,high_impact,cross_tenant,exfiltration" doc:"Reasons that raise an allow to an ask, unless the rule waives them."`
+	Rules   []Rule         `yaml:"rules" doc:"Every matching rule counts: deny beats ask beats allow, and no match is a denial."`
+	Budgets []Budget       `yaml:"budgets" doc:"Caps on how much, or how often, within a span of time."`
 }
 
 // Rule is one policy rule. It applies when Match, Paths and When all hold.
@@ -119,4 +99,19 @@ type Rule struct {
 	Alternatives []string       `yaml:"alternatives" doc:"Capability ids to offer instead."`
 	Waive        []action.Floor `yaml:"waive" doc:"Reasons under ask_for that this allow rule sets aside."`
 	Approvers    []string       `yaml:"approvers,nonempty" doc:"Who may approve, each as role:NAME or user:NAME."`
+	Quorum       int            `yaml:"quorum,positive" doc:"How many different people must approve; by default, one."`
+	NotRequester bool           `yaml:"not_requester" doc:"Keep the user for whom the agent acts from approving."`
+}
+
+// Budget caps the calls that it matches, those in flight included.
+type Budget struct {
+	Pos     Pos
+	ID      string         `yaml:"id,required,nonempty" doc:"A unique name. The count is kept under it."`
+	Match   []string       `yaml:"match,required,nonempty,single" doc:"Capability ids, or globs in which * is any text."`
+	When    Expr           `yaml:"when" doc:"A CEL condition that limits which calls count."`
+	Sum     Expr           `yaml:"sum" doc:"CEL for the amount of a call. Left out, each counts as 1: a rate limit."`
+	GroupBy Expr           `yaml:"group_by" doc:"CEL for a value, such as a currency, of which each has its own count."`
+	Limit   jsontext.Value `yaml:"limit,required" doc:"The most that the amounts may add up to: a number."`
+	Per     string         `yaml:"per" enum:"tenant,agent,user,task,plane" default:"tenant" doc:"Who has a count of their own."`
+	Window  time.Duration  `yaml:"window,required,positive" doc:"How long a call counts."`
 }

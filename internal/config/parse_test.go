@@ -71,7 +71,7 @@ func TestParseReadsEveryKey(t *testing.T) {
 			IdempotencyKey: config.Expr{Pos: at(29), Text: `args.order_id + "/" + args.claim_id`},
 		},
 	})
-	equal(t, "approvals", c.Approvals, config.Approvals{Hold: 0, TTL: 36 * time.Hour, Cooldown: 10 * time.Minute})
+	equal(t, "approvals", c.Approvals, config.Approvals{Hold: 0, TTL: 36 * time.Hour, Cooldown: 10 * time.Minute, GrantTTL: 30 * 24 * time.Hour})
 	equal(t, "limits", c.Limits, config.Limits{RequestSize: 1_500_000, ResultSize: 4096, Rate: 100, OpenApprovals: 20})
 	refund := []string{"shop.refund"}
 	equal(t, "policy", c.Policy, config.Policy{
@@ -89,7 +89,7 @@ func TestParseReadsEveryKey(t *testing.T) {
 
 func TestDefaults(t *testing.T) {
 	want := config.Default()
-	equal(t, "approvals", want.Approvals, config.Approvals{Hold: 45 * time.Second, TTL: 24 * time.Hour, Cooldown: 10 * time.Minute})
+	equal(t, "approvals", want.Approvals, config.Approvals{Hold: 45 * time.Second, TTL: 24 * time.Hour, Cooldown: 10 * time.Minute, GrantTTL: 30 * 24 * time.Hour})
 	equal(t, "limits", want.Limits, config.Limits{RequestSize: 32 << 20, ResultSize: 64 << 20, Rate: 50_000, OpenApprovals: 1000})
 	equal(t, "floors", want.Policy.AskFor, []action.Floor{"irreversible", "high_impact", "cross_tenant", "exfiltration"})
 	dir, _ := os.Getwd()
