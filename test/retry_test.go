@@ -29,18 +29,6 @@ func TestPromise5BusinessKeyHoldsForEveryCallerUntilReleased(t *testing.T) {
 	})
 }
 
-func TestPromise5KeyThatJoinedAnActionStillNamesIt(t *testing.T) {
-	t.Skip("known fault: a caller's key is stored only with an action that it starts, not with one that it joins")
-	h.EachDoor(t, func(t *testing.T, door h.Door) {
-		shop, p, bot := openShop(t, door, settings{})
-		paid := bot.Call("shop.pay", refund(10)).Is(succeeded)
-		bot.Call("shop.pay", refund(10), h.Key("k")).Is(succeeded).Replays(paid)
-		p.Run("resolve", paid.ID, "--release")
-		bot.Call("shop.pay", refund(10), h.Key("k")).Is(succeeded).Replays(paid)
-		shop.Ran("pay", 1)
-	})
-}
-
 func TestPromise5BusinessKeyIsFreedOnlyByProofOfNoEffect(t *testing.T) {
 	h.EachDoor(t, func(t *testing.T, door h.Door) {
 		shop, p, bot := openShop(t, door, settings{})

@@ -74,6 +74,7 @@ func relay(base string, stubborn bool) {
 	if err != nil {
 		os.Exit(1)
 	}
+	defer life.Body.Close()
 	go func() {
 		_, _ = io.Copy(io.Discard, life.Body)
 		os.Exit(1)
