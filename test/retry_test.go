@@ -185,3 +185,14 @@ func TestPromise5ShutdownLetsAWriteInFlightFinish(t *testing.T) {
 	p.Stop()
 	h.Equal(t, "on record", p.JSON("actions", inFlight().Is(succeeded).ID).Text("state"), succeeded)
 }
+
+func TestPromise5KeyThatJoinedAnActionStillNamesIt(t *testing.T) {
+	h.EachDoor(t, func(t *testing.T, door h.Door) {
+		shop, p, bot := openShop(t, door, settings{})
+		paid := bot.Call("shop.pay", refund(10)).Is(succeeded)
+		bot.Call("shop.pay", refund(10), h.Key("k")).Is(succeeded).Replays(paid)
+		p.Run("resolve", paid.ID, "--release")
+		bot.Call("shop.pay", refund(10), h.Key("k")).Is(succeeded).Replays(paid)
+		shop.Ran("pay", 1)
+	})
+}

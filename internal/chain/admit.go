@@ -2,6 +2,7 @@ package chain
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -75,13 +76,17 @@ func (c *Chain) record(call *call, objectFree bool) (*action.Action, error) {
 			if err != nil {
 				return nil, err
 			}
-			if c.recognise(call, prior, found.Twin) {
-				return prior, c.Store.Append(audit.Event{
-					Kind: audit.KindReplay, Tenant: prior.Actor.Tenant, By: &call.action.Actor,
-					Detail: map[string]string{"action_id": prior.ID, "capability": prior.Capability, "state": string(prior.State), "task_id": call.task.ID},
-				})
+			if !c.recognise(call, prior, found) {
+				admission.Passed = append(admission.Passed, found)
+				continue
 			}
-			admission.Passed = append(admission.Passed, found)
+			if err := c.Store.Join(admission, found, audit.Event{
+				Kind: audit.KindReplay, Tenant: prior.Actor.Tenant, By: &call.action.Actor,
+				Detail: map[string]string{"action_id": prior.ID, "capability": prior.Capability, "state": string(prior.State), "task_id": call.task.ID},
+			}); !errors.Is(err, store.ErrStale) {
+				return prior, err
+			}
+			break
 		}
 	}
 }

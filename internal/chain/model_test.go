@@ -21,15 +21,16 @@ type model struct {
 }
 
 type expected struct {
-	id, arguments, key string
-	state              action.State
-	ran, collected     bool
+	id, arguments  string
+	keys           []string
+	state          action.State
+	ran, collected bool
 }
 
 // joins returns the action that a call must be answered with, if any.
 func (m *model) joins(arguments, key string) (prior *expected, conflict bool) {
 	for _, e := range m.actions {
-		if key != "" && e.key == key && e.state != action.Failed {
+		if slices.Contains(e.keys, key) && e.state != action.Failed {
 			return e, e.arguments != arguments
 		}
 	}
@@ -63,8 +64,11 @@ func (m *model) call(t *rapid.T) {
 		return
 	default:
 		state := map[string]action.State{allowed: action.Succeeded, asked: action.WaitingApproval, lostAnswer: action.Unknown}[arguments]
-		e = &expected{id: answer.ID, arguments: arguments, key: key, state: state, ran: arguments != asked}
+		e = &expected{id: answer.ID, arguments: arguments, state: state, ran: arguments != asked}
 		m.actions = append(m.actions, e)
+	}
+	if key != "" {
+		e.keys = append(e.keys, key)
 	}
 	if answer.State != e.state {
 		t.Fatalf("got %s, want %+v", answer.State, e)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"actionplane/internal/action"
+	"actionplane/internal/store"
 )
 
 const (
@@ -20,16 +21,12 @@ const groundRepeat = "uncollected_repeat"
 
 // keysOf scopes a caller's key to actor and capability, and a business key to
 // tenant and capability.
-func keysOf(a *action.Action) [][]byte {
-	var keys [][]byte
-	if a.Canonical == "" {
-		return nil
+func keysOf(a *action.Action) (keys store.Keys) {
+	if a.Canonical != "" && a.Key != "" {
+		keys.Caller = action.Digest("caller", a.Actor.Key(), a.Capability, a.Key)
 	}
-	if a.Key != "" {
-		keys = append(keys, action.Digest("caller", a.Actor.Key(), a.Capability, a.Key))
-	}
-	if a.BusinessKey != "" {
-		keys = append(keys, action.Digest("business", a.Actor.Tenant, a.Capability, a.BusinessKey))
+	if a.Canonical != "" && a.BusinessKey != "" {
+		keys.Business = action.Digest("business", a.Actor.Tenant, a.Capability, a.BusinessKey)
 	}
 	return keys
 }
@@ -41,37 +38,37 @@ func provenHarmless(a *action.Action) bool {
 
 // holdsKey reports whether an action still answers for its caller's key. One
 // that did nothing and told its caller to try again lets that try through.
-func holdsKey(a *action.Action, now time.Time) bool {
+func holdsKey(a *action.Action, since time.Time) bool {
 	if provenHarmless(a) && a.Error.Class == action.Retryable {
 		return false
 	}
-	return !a.State.Final() || now.Sub(a.CreatedAt) < keyLife
+	return !a.State.Final() || time.Since(since) < keyLife
 }
 
 func holdsBusinessKey(a *action.Action) bool { return !a.Released && !provenHarmless(a) }
 
 // recognise reports whether the call is a retry of prior, and is to be answered
 // with it. If not, prior may still turn the call into a conflict or a question.
-func (c *Chain) recognise(call *call, prior *action.Action, twin bool) bool {
+func (c *Chain) recognise(call *call, prior *action.Action, found store.Prior) bool {
 	switch {
 	case call.refusal != nil && call.refusal.why.Code == action.CodeKeyConflict:
 		return false
-	case twin:
+	case found.By == store.ByFingerprint:
 		return c.recogniseTwin(call, prior)
 	default:
-		return recogniseKey(call, prior)
+		return recogniseKey(call, prior, found)
 	}
 }
 
-func recogniseKey(call *call, prior *action.Action) bool {
+func recogniseKey(call *call, prior *action.Action, found store.Prior) bool {
 	a, sameActor := call.action, prior.Actor.Key() == call.action.Actor.Key()
 	var key string
 	switch {
+	case found.By == store.ByCallersKey && holdsKey(prior, time.UnixMilli(found.Since)):
+		key = "idempotency key"
 	case !sameActor && call.refusal != nil:
 		return false // a caller who is refused learns nothing of another's action
-	case sameActor && a.Key != "" && a.Key == prior.Key && holdsKey(prior, time.Now()):
-		key = "idempotency key"
-	case a.BusinessKey != "" && a.BusinessKey == prior.BusinessKey && holdsBusinessKey(prior):
+	case found.By == store.ByBusinessKey && holdsBusinessKey(prior):
 		key = "business key"
 	default:
 		return false

@@ -15,9 +15,8 @@ import (
 // Admission is a new action, and how to tell whether it repeats an older one.
 type Admission struct {
 	Action *action.Action
-	// Keys are digests that name one action each. An action that is still open
-	// takes them; a refusal only looks.
-	Keys [][]byte
+	// An action that is still open takes its Keys; a refusal only looks.
+	Keys Keys
 	// Twins widens the look to every action with the same fingerprint that a
 	// repeat could join. Without it, only those that a person denied count.
 	Twins bool
@@ -25,12 +24,26 @@ type Admission struct {
 	Passed []Prior
 }
 
+// Keys are digests that name one action each. Either may be nil.
+type Keys struct{ Caller, Business []byte }
+
 // Prior is an older action in the way of a new one.
 type Prior struct {
 	ID string
-	// Twin is set if it was found by its fingerprint, not by a key.
-	Twin bool
+	By Way
+	// Since is when it took the key, in Unix milliseconds.
+	Since int64
 }
+
+// Way is how a prior action was found.
+type Way int
+
+// The ways.
+const (
+	ByCallersKey Way = iota
+	ByBusinessKey
+	ByFingerprint
+)
 
 // Admit records a new action, unless older ones stand in its way: then it
 // writes nothing and returns them, holders of keys first. Looking and
@@ -66,28 +79,68 @@ func (s *Store) Admit(admission Admission) (priors []Prior, err error) {
 }
 
 func (t *tx) priors(admission Admission, fingerprint []byte) (priors []Prior, err error) {
-	find := func(twin bool, query string, digest []byte) error {
-		ids, err := t.strings(query, digest)
-		for _, id := range ids {
-			if prior := (Prior{id, twin}); !slices.Contains(admission.Passed, prior) {
-				priors = append(priors, prior)
-			}
-		}
-		return err
+	const holder = "SELECT action_id, since FROM keys WHERE digest = ?"
+	twins := "SELECT id, 0 FROM actions WHERE fingerprint = ? AND state = 'DENIED'"
+	if admission.Twins {
+		twins = "SELECT id, 0 FROM actions WHERE fingerprint = ? ORDER BY id DESC"
 	}
-	for _, key := range admission.Keys {
-		if err := find(false, "SELECT action_id FROM keys WHERE digest = ?", key); err != nil {
+	queries := [...]string{ByCallersKey: holder, ByBusinessKey: holder, ByFingerprint: twins}
+	for way, digest := range [...][]byte{admission.Keys.Caller, admission.Keys.Business, fingerprint} {
+		if digest == nil {
+			continue
+		}
+		found, err := inTx(t, func(rows *sql.Rows) (Prior, error) {
+			prior := Prior{By: Way(way)}
+			err := rows.Scan(&prior.ID, &prior.Since)
+			return prior, err
+		}, queries[way], digest)
+		if err != nil {
 			return nil, err
 		}
+		priors = append(priors, found...)
 	}
-	switch {
-	case fingerprint == nil:
-	case admission.Twins:
-		err = find(true, "SELECT id FROM actions WHERE fingerprint = ? ORDER BY id DESC", fingerprint)
-	default:
-		err = find(true, "SELECT id FROM actions WHERE fingerprint = ? AND state = 'DENIED'", fingerprint)
+	return slices.DeleteFunc(priors, func(prior Prior) bool { return slices.Contains(admission.Passed, prior) }), nil
+}
+
+// take gives keys to an action.
+func (t *tx) take(keys Keys, id string) error {
+	for _, digest := range [...][]byte{keys.Caller, keys.Business} {
+		if digest == nil {
+			continue
+		}
+		if _, err := t.exec(`INSERT INTO keys (digest, action_id, since) VALUES (?, ?, ?)
+			ON CONFLICT (digest) DO UPDATE SET action_id = excluded.action_id, since = excluded.since`, digest, id, time.Now().UnixMilli()); err != nil {
+			return err
+		}
 	}
-	return priors, err
+	return nil
+}
+
+// Join records that a call was answered with an earlier action. A caller's key
+// that is new names that action from now on, unless another has just taken it:
+// then Join writes nothing and returns ErrStale.
+func (s *Store) Join(admission Admission, prior Prior, event audit.Event) error {
+	e, err := s.encode(&event)
+	if err != nil {
+		return err
+	}
+	if admission.Keys.Business = nil; prior.By == ByCallersKey {
+		admission.Keys.Caller = nil
+	}
+	var rivals []Prior
+	err = s.writer.do(func(t *tx) (err error) {
+		if rivals, err = t.priors(admission, nil); err != nil || len(rivals) > 0 {
+			return err
+		}
+		if err := t.take(admission.Keys, prior.ID); err != nil {
+			return err
+		}
+		return t.append(e)
+	})
+	if err == nil && len(rivals) > 0 {
+		return ErrStale
+	}
+	return err
 }
 
 // index makes the event just appended findable as a new action.
@@ -96,11 +149,8 @@ func (t *tx) index(admission Admission, fingerprint []byte) error {
 	var joinable, output any
 	if a.State.Open() {
 		joinable = fingerprint
-		for _, key := range admission.Keys {
-			if _, err := t.exec(`INSERT INTO keys (digest, action_id) VALUES (?, ?)
-				ON CONFLICT (digest) DO UPDATE SET action_id = excluded.action_id`, key, a.ID); err != nil {
-				return err
-			}
+		if err := t.take(admission.Keys, a.ID); err != nil {
+			return err
 		}
 	}
 	if a.Answered() {

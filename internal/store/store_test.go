@@ -53,7 +53,7 @@ func succeed(s *Store, arguments, result string) *action.Action {
 
 func TestOneOfManyEqualCallsIsAdmitted(t *testing.T) {
 	s := openIn(t, t.TempDir())
-	for name, admission := range map[string]Admission{"by key": {Keys: [][]byte{[]byte("k")}}, "as twins": {Twins: true}} {
+	for name, admission := range map[string]Admission{"by key": {Keys: Keys{Caller: []byte("k")}}, "as twins": {Twins: true}} {
 		var admitted atomic.Int32
 		var callers sync.WaitGroup
 		for range 50 {

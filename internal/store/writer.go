@@ -205,12 +205,12 @@ func (t *tx) exec(query string, args ...any) (int64, error) {
 	return result.RowsAffected()
 }
 
-// strings returns the one column of a query.
-func (t *tx) strings(query string, args ...any) ([]string, error) {
+// inTx is all, inside the transaction.
+func inTx[T any](t *tx, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
 	statement, err := t.prepare(query)
 	if err != nil {
 		return nil, err
 	}
 	rows, err := statement.Query(args...)
-	return collect(rows, err, scanString)
+	return collect(rows, err, scan)
 }

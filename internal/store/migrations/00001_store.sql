@@ -40,7 +40,8 @@ CREATE INDEX actions_due ON actions (due) WHERE due IS NOT NULL;
 -- Callers' keys and business keys, digested with their scope.
 CREATE TABLE keys (
     digest    BLOB PRIMARY KEY,
-    action_id TEXT NOT NULL
+    action_id TEXT NOT NULL,
+    since     INTEGER NOT NULL
 ) WITHOUT ROWID;
 
 CREATE TABLE approvals (
