@@ -2,79 +2,142 @@ package policy
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"actionplane/internal/action"
-	"actionplane/internal/config"
 	"actionplane/internal/policy/expr"
+	"actionplane/internal/rawjson"
 )
-
-// addCapabilityExpressions compiles each tool's resource and idempotency_key.
-func (c *compiler) addCapabilityExpressions() {
-	c.addExpressions("resource.id", func(t *Rules) (config.Expr, **expression) { return t.tool.Resource.ID, &t.resourceID })
-	c.addExpressions("resource.tenant", func(t *Rules) (config.Expr, **expression) { return t.tool.Resource.Tenant, &t.resourceTenant })
-	c.addExpressions(keyName, func(t *Rules) (config.Expr, **expression) { return t.tool.IdempotencyKey, &t.key })
-}
-
-const keyName = "idempotency_key"
-
-// addExpressions compiles one key of every tool. Slot gives its source and the
-// place for the result. Tools that share an entry are checked together, like
-// the tools of one rule.
-func (c *compiler) addExpressions(name string, slot func(*Rules) (config.Expr, **expression)) {
-	users := map[config.Expr][]*Rules{}
-	for _, t := range c.tools {
-		if e, _ := slot(t); e.Text != "" {
-			users[e] = append(users[e], t)
-		}
-	}
-	for e, tools := range users {
-		x := c.compile(name, e, expr.Text, tools, false)
-		if x.fault == nil && name != keyName && x.program.Reads("resource") {
-			x.fault = errors.New("it cannot read resource, which it defines")
-			c.fail(e.Pos, "%s: %v", name, x.fault)
-		}
-		for _, t := range tools {
-			_, compiled := slot(t)
-			*compiled = x
-			if x.fault != nil {
-				broken := config.Rule{Pos: e.Pos, ID: RuleBrokenCapability, Decision: action.Deny}
-				t.rules = append(t.rules, bound{rule: &rule{Rule: broken, fault: fmt.Errorf("%s: %w", name, x.fault)}})
-			}
-		}
-	}
-}
 
 // Resource evaluates resource.id and resource.tenant. What is undeclared is
 // empty. A number becomes its plain decimal text.
 func (r *Rules) Resource(f *Facts) (action.Resource, error) {
-	id, idErr := r.text("resource.id", r.resourceID, f)
-	tenant, tenantErr := r.text("resource.tenant", r.resourceTenant, f)
+	id, idErr := r.text(r.resourceID, f, allKnown)
+	tenant, tenantErr := r.text(r.resourceTenant, f, allKnown)
 	if err := cmp.Or(idErr, tenantErr); err != nil {
 		return action.Resource{}, err
 	}
 	return action.Resource{ID: id, Tenant: tenant}, nil
 }
 
-// Key evaluates the business idempotency_key. It is empty only if undeclared.
+// ResourceID is resource.id before the preview. It is not known if it is
+// undeclared, fails or reads the preview.
+func (r *Rules) ResourceID(f *Facts) (id string, known bool) {
+	if r.resourceID == nil || r.resourceID.reads("preview") {
+		return "", false
+	}
+	id, err := r.text(r.resourceID, f, historyKnown)
+	return id, err == nil
+}
+
+// Key evaluates the business idempotency_key, which needs neither f.Preview nor
+// f.Resource. It is empty only if undeclared.
 func (r *Rules) Key(f *Facts) (string, error) {
-	key, err := r.text(keyName, r.key, f)
+	key, err := r.text(r.key, f, historyKnown)
 	if err == nil && key == "" && r.key != nil {
-		return "", fmt.Errorf("the %s of %s is empty", keyName, r.tool.ID)
+		return "", fmt.Errorf("the %s of %s is empty", r.key.name, r.tool.ID)
 	}
 	return key, err
 }
 
-func (r *Rules) text(name string, x *expression, f *Facts) (text string, err error) {
+// ObjectVersion evaluates preview.version, and reports whether it is declared.
+func (r *Rules) ObjectVersion(f *Facts) (version string, declared bool, err error) {
+	version, err = r.text(r.version, f, allKnown)
+	return version, r.version != nil, err
+}
+
+func (r *Rules) text(x *expression, f *Facts, known stage) (string, error) {
 	if x == nil {
 		return "", nil
 	}
-	if err = x.fault; err == nil {
-		text, err = x.program.Text(&scope{rules: r, facts: f, stage: callKnown})
+	return evaluate(x, &scope{rules: r, facts: f, stage: known}, (*expr.Program).Text)
+}
+
+// Step is a call that the plane makes on an action's behalf.
+type Step int
+
+// The steps.
+const (
+	StepPreview Step = iota
+	StepVerify
+	StepCompensate
+	StepPoll
+)
+
+var stepNames = [...]string{StepPreview: "preview", StepVerify: "verify", StepCompensate: "compensate", StepPoll: "async.poll"}
+
+// Arguments gives the JSON object for a step's call. An argument that is an
+// empty optional is left out. StepPreview does not need f.Resource.
+func (r *Rules) Arguments(step Step, f *Facts) (jsontext.Value, error) {
+	switch {
+	case r.calls[step] == nil:
+		return nil, r.undeclared(stepNames[step])
+	case step == StepPreview:
+		return object(r.calls[step], r.earlyScope(f))
 	}
+	return object(r.calls[step], r.scope(f))
+}
+
+// NeedsResult reports whether the arguments of a step read the call's result.
+func (r *Rules) NeedsResult(step Step) bool {
+	return slices.ContainsFunc(r.calls[step], func(m member) bool { return m.reads("result") })
+}
+
+func (r *Rules) undeclared(key string) error { return fmt.Errorf("%s declares no %s", r.tool.ID, key) }
+
+// values evaluates a mapping, less its empty optionals.
+func values(members []member, s *scope) (all rawjson.Object, _ error) {
+	for _, m := range members {
+		value, err := evaluate(m.expression, s, (*expr.Program).JSON)
+		if err != nil {
+			return nil, err
+		}
+		if value != nil {
+			all = append(all, rawjson.Member{Name: m.name, Value: value})
+		}
+	}
+	return all, nil
+}
+
+func object(members []member, s *scope) (jsontext.Value, error) {
+	all, err := values(members, s)
 	if err != nil {
-		return "", fmt.Errorf("the %s of %s could not be evaluated: %w", name, r.tool.ID, err)
+		return nil, err
 	}
-	return text, nil
+	return all.Append(nil), nil
+}
+
+// Finished reads f.Observed by async.done and async.failed. Failed wins, so done
+// is never reported while failed cannot be evaluated.
+func (r *Rules) Finished(f *Facts) (done, failed bool, err error) {
+	if r.done == nil {
+		return false, false, r.undeclared("async")
+	}
+	s := r.scope(f)
+	if r.failed != nil {
+		if failed, err = evaluate(r.failed, s, (*expr.Program).Bool); failed || err != nil {
+			return false, failed, err
+		}
+	}
+	done, err = evaluate(r.done, s, (*expr.Program).Bool)
+	return done, false, err
+}
+
+// Patch is what a success proposes to set in the task's state, by Path. A null
+// leaves After nil, which removes the field; an empty optional changes nothing.
+func (r *Rules) Patch(f *Facts) (changes []action.Change, _ error) {
+	if r.patch == nil {
+		return nil, nil
+	}
+	all, err := values(r.patch, r.scope(f))
+	for _, field := range all {
+		if field.Value.Kind() == 'n' {
+			field.Value = nil
+		}
+		changes = append(changes, action.Change{Path: field.Name, After: field.Value})
+	}
+	return changes, err
 }

@@ -41,31 +41,39 @@ const (
 
 type compiler struct {
 	Input
-	home     string
 	policy   *Policy
-	tools    []*Rules // by id
 	programs map[source]*expr.Program
 	shapes   map[*Rules]*expr.Shape
+	readers  map[*Rules]bool // the tools that serve as a preview, a verifier or a poll
 	problems config.Problems
+}
+
+func (p *Policy) compiler() *compiler {
+	return &compiler{
+		Input: p.input, policy: p,
+		programs: map[source]*expr.Program{}, shapes: map[*Rules]*expr.Shape{}, readers: map[*Rules]bool{},
+	}
 }
 
 // Compile always returns a usable Policy: a rule or an expression that does not
 // compile denies every tool that it matches. The problems are in line order.
 func Compile(in Input) (*Policy, config.Problems) {
-	p := &Policy{tools: make(map[string]*Rules, len(in.Tools))}
+	p := &Policy{tools: make(map[string]*Rules, len(in.Tools)), kinds: map[string]*Kind{}, input: in}
 	p.floors = slices.DeleteFunc(allFloors(), func(f action.Floor) bool { return !slices.Contains(in.Policy.AskFor, f) })
-	p.version = version(in.Policy.Rules, p.floors)
-	c := &compiler{Input: in, policy: p, programs: map[source]*expr.Program{}, shapes: map[*Rules]*expr.Shape{}}
-	c.home, _ = os.UserHomeDir() // without one, a glob under ~ does not compile
+	p.version = version(in.Policy, p.floors)
+	p.home, _ = os.UserHomeDir() // without one, a glob under ~ does not compile
 
+	c := p.compiler()
 	c.addTools()
 	c.addBuiltins()
-	c.addCapabilityExpressions()
+	c.addDeclarations()
+	c.addKinds()
 	byID := func(a, b config.Rule) int { return cmp.Compare(a.ID, b.ID) }
 	for _, r := range slices.SortedStableFunc(slices.Values(in.Policy.Rules), byID) {
 		c.addRule(r)
 	}
-	for _, t := range c.tools {
+	c.addBudgets()
+	for _, t := range c.policy.byID {
 		t.reach = t.reachIn(&scope{rules: t, stage: toolKnown})
 	}
 	c.lint()
@@ -85,15 +93,19 @@ func (c *compiler) warn(pos config.Pos, format string, args ...any) {
 }
 
 func (c *compiler) addTools() {
+	hidden := &rule{Rule: config.Rule{ID: RuleHidden, Decision: action.Deny, Reason: "This tool is not offered. Use one that is listed."}}
 	for i, tool := range c.Tools {
 		t := &Rules{policy: c.policy, index: i, tool: tool, capability: capabilityValue(tool)}
-		t.finder = paths.Finder{Home: c.home, Roots: tool.Roots, AbsoluteOnly: true}
-		c.tools = append(c.tools, t)
+		t.finder = paths.Finder{Home: c.policy.home, Roots: tool.Roots, AbsoluteOnly: true}
+		if tool.Hidden {
+			t.rules = append(t.rules, bound{hidden, always})
+		}
+		c.policy.byID = append(c.policy.byID, t)
 		c.policy.tools[tool.ID] = t
 		c.policy.sensitive = c.policy.sensitive || slices.Contains(tool.Traits.Returns, action.Sensitive)
 	}
-	c.policy.reaches.tools = len(c.tools)
-	slices.SortFunc(c.tools, func(a, b *Rules) int { return cmp.Compare(a.tool.ID, b.tool.ID) })
+	c.policy.reaches.tools = len(c.policy.byID)
+	slices.SortFunc(c.policy.byID, func(a, b *Rules) int { return cmp.Compare(a.tool.ID, b.tool.ID) })
 }
 
 // addBuiltins adds the rules that keep an agent from the plane's own files.
@@ -103,7 +115,7 @@ func (c *compiler) addBuiltins() {
 			return
 		}
 		r := &rule{globs: paths.Under(file), Rule: config.Rule{ID: id, Paths: []string{file}, Decision: action.Deny, Reason: reason}}
-		for _, t := range c.tools {
+		for _, t := range c.policy.byID {
 			if reads || t.tool.Traits.Effect != action.Read {
 				t.rules = append(t.rules, bound{r, always})
 			}
@@ -120,7 +132,7 @@ func (c *compiler) addRule(source config.Rule) {
 	if r.Decision != action.Allow && r.Decision != action.Ask && r.Decision != action.Deny {
 		r.fault = errors.New("its decision is not allow, ask or deny")
 	} else if len(r.Paths) > 0 {
-		r.globs, r.fault = paths.Compile(r.Paths, c.Dir, c.home)
+		r.globs, r.fault = paths.Compile(r.Paths, c.Dir, c.policy.home)
 	}
 	if r.fault != nil {
 		c.fail(r.Pos, "%s: %v", name, r.fault)
@@ -128,7 +140,7 @@ func (c *compiler) addRule(source config.Rule) {
 	pending := slices.ContainsFunc(r.Match, c.mayMatchPending)
 	if r.When.Text != "" {
 		r.When.Pos = cmp.Or(r.When.Pos, r.Pos)
-		r.when = c.compile(name, r.When, expr.Condition, tools, pending)
+		r.when = c.compile(site{name, expr.Condition, afterPreview}, r.When, tools, pending)
 		r.fault = cmp.Or(r.fault, r.when.fault)
 	}
 	if len(tools) == 0 && !pending {
@@ -145,6 +157,11 @@ func (c *compiler) addRule(source config.Rule) {
 	}
 }
 
+// breaks denies every call of the tool, in the name of a rule or budget.
+func (r *Rules) breaks(id string, pos config.Pos, fault error) {
+	r.rules = append(r.rules, bound{rule: &rule{Rule: config.Rule{Pos: pos, ID: id, Decision: action.Deny}, fault: fault}})
+}
+
 // matching lists the tools that fit any of the patterns, by id.
 func (c *compiler) matching(patterns []string) (tools []*Rules) {
 	if len(patterns) == 1 && !strings.Contains(patterns[0], "*") {
@@ -153,7 +170,7 @@ func (c *compiler) matching(patterns []string) (tools []*Rules) {
 		}
 		return tools
 	}
-	for _, t := range c.tools {
+	for _, t := range c.policy.byID {
 		if slices.ContainsFunc(patterns, func(pattern string) bool { return config.Matches(pattern, t.tool.ID) }) {
 			tools = append(tools, t)
 		}
@@ -170,4 +187,11 @@ func (c *compiler) mayMatchPending(pattern string) bool {
 	return slices.ContainsFunc(c.Pending, func(provider string) bool {
 		return strings.HasPrefix(head, provider+".") || wild && strings.HasPrefix(provider, head)
 	})
+}
+
+// providerPending reports whether the provider of a capability has yet to say
+// what its tools are.
+func (c *compiler) providerPending(id string) bool {
+	provider, _, _ := strings.Cut(id, ".")
+	return slices.Contains(c.Pending, provider)
 }

@@ -202,9 +202,9 @@ func TestABrokenRuleDeniesOnlyWhatItMatches(t *testing.T) {
 
 func TestABrokenCapabilityExpressionDeniesItsTools(t *testing.T) {
 	for want, declare := range map[string]func(*policy.Tool){
-		`:3: idempotency_key: no matched tool has args.order`: func(t *policy.Tool) { t.IdempotencyKey = config.Expr{Pos: at(3), Text: "args.order"} },
-		`:3: resource.id: it gives bool`:                      func(t *policy.Tool) { t.Resource.ID = config.Expr{Pos: at(3), Text: "args.amount > 1"} },
-		`:3: resource.tenant: it cannot read resource`:        func(t *policy.Tool) { t.Resource.Tenant = config.Expr{Pos: at(3), Text: "resource.id"} },
+		`:3: idempotency_key: no matched tool has args.order`: func(t *policy.Tool) { t.Config.IdempotencyKey = config.Expr{Pos: at(3), Text: "args.order"} },
+		`:3: resource.id: it gives bool`:                      func(t *policy.Tool) { t.Config.Resource.ID = config.Expr{Pos: at(3), Text: "args.amount > 1"} },
+		`:3: resource.tenant: it cannot read resource`:        func(t *policy.Tool) { t.Config.Resource.Tenant = config.Expr{Pos: at(3), Text: "resource.id"} },
 	} {
 		tools := []policy.Tool{newTool("shop.a", action.Read, refundSchema), newTool("shop.b", action.Read, refundSchema)}
 		declare(&tools[0])
@@ -222,8 +222,8 @@ func TestABrokenCapabilityExpressionDeniesItsTools(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	tools := []policy.Tool{newTool("shop.refund", action.Read, ""), newTool("shop.ticket", action.Read, ""), newTool("shop.wipe", action.Read, "")}
-	tools[0].Declared, tools[0].DeclaredAt = true, at(2)
-	tools[2].Declared, tools[2].DeclaredAt = true, at(3)
+	tools[0].Declared, tools[0].Config.Pos = true, at(2)
+	tools[2].Declared, tools[2].Config.Pos = true, at(3)
 	offer := newRule("offer", "shop.wipe", "", deny)
 	offer.Alternatives = []string{"shop.refund", "shop.ticket", "shop.tiket", "git.log"}
 	in := input(tools,

@@ -85,16 +85,25 @@ func (r *Rules) conclude(v verdicts, raised []action.Floor, waiver *rule) action
 	} else {
 		d = cmp.Or(waiver, v.allows[0]).decision(action.Ask, "A person must approve this call of "+id+", because "+grounds(raised)+".")
 	}
-	for _, floor := range raised {
+	addGrounds(&d, raised, v.asks)
+	return d
+}
+
+// addGrounds says why a decision asks, and who must answer.
+func addGrounds(d *action.Decision, floors []action.Floor, asks []*rule) {
+	for _, floor := range floors {
 		d.AskedFor = append(d.AskedFor, string(floor))
 	}
-	for _, ask := range v.asks {
+	for _, ask := range asks {
 		d.AskedFor = append(d.AskedFor, "rule:"+ask.ID)
 		if len(ask.Approvers) > 0 {
 			d.Approvers = append(d.Approvers, slices.Clone(ask.Approvers))
 		}
+		if ask.Quorum > 1 {
+			d.Quorum = max(d.Quorum, ask.Quorum)
+		}
+		d.NotRequester = d.NotRequester || ask.NotRequester
 	}
-	return d
 }
 
 func denial(rule, reason string) action.Decision {
@@ -142,7 +151,7 @@ func (c *call) matches(b bound) (bool, error) {
 	var err error
 	if b.fixed == unsettled {
 		if c.scope == nil {
-			c.scope = &scope{rules: c.rules, facts: c.facts, stage: callKnown}
+			c.scope = c.rules.scope(c.facts)
 		}
 		var holds bool
 		if holds, err = b.when.program.Bool(c.scope); !holds && err == nil {
@@ -150,8 +159,10 @@ func (c *call) matches(b bound) (bool, error) {
 		}
 	}
 	if b.globs != nil {
-		if holds, pathErr := c.matchesPaths(b.rule); !holds {
-			return false, pathErr
+		if holds, pathErr := c.matchesPaths(b.rule); pathErr != nil {
+			return false, cmp.Or(err, pathErr)
+		} else if !holds {
+			return false, nil
 		}
 	}
 	return err == nil, err

@@ -155,8 +155,8 @@ func TestVersionFollowsWhatDecides(t *testing.T) {
 
 func TestResourceAndKey(t *testing.T) {
 	tool := newTool("shop.refund", action.Irreversible, "")
-	tool.Resource = config.Resource{ID: config.Expr{Text: "args.id"}, Tenant: config.Expr{Text: `args.?tenant.orValue(actor.tenant)`}}
-	tool.IdempotencyKey = config.Expr{Text: "args.id"}
+	tool.Config.Resource = config.Resource{ID: config.Expr{Text: "args.id"}, Tenant: config.Expr{Text: `args.?tenant.orValue(actor.tenant)`}}
+	tool.Config.IdempotencyKey = config.Expr{Text: "args.id"}
 	p := compile(t, input([]policy.Tool{tool, newTool("shop.plain", action.Read, "")}))
 	for _, c := range []struct{ args, want, wantErr string }{
 		{`{"id": "o-1"}`, "o-1", ""},

@@ -10,25 +10,16 @@ import (
 
 // lint warns of what loads but cannot work as its author meant.
 func (c *compiler) lint() {
-	unreachable := map[config.Pos]*misfits{} // one entry may declare many tools
-	for _, t := range c.tools {
-		if t.tool.Declared && t.shutOut() {
-			if unreachable[t.tool.DeclaredAt] == nil {
-				unreachable[t.tool.DeclaredAt] = new(misfits)
-			}
-			unreachable[t.tool.DeclaredAt].add(t, "")
-		}
-	}
-	for pos, tools := range unreachable {
-		c.warn(pos, "%s is declared, but no rule can allow or ask for it", tools)
-	}
-
+	c.lintDeclarations()
 	for _, r := range c.Policy.Rules {
+		if r.Decision == action.Allow && (len(r.Approvers) > 0 || r.Quorum > 1 || r.NotRequester) {
+			c.warn(r.Pos, "rule %q: approvers, quorum and not_requester count only on a rule whose decision is ask", r.ID)
+		}
 		for _, id := range r.Alternatives {
 			switch t := c.policy.tools[id]; {
 			case t == nil && !c.mayMatchPending(id):
 				c.warn(r.Pos, "rule %q: the alternative %s is no tool%s", r.ID, id, c.toolHint(id))
-			case t != nil && t.shutOut():
+			case t != nil && t.shutOut(t.reach):
 				c.warn(r.Pos, "rule %q: no rule can allow or ask for the alternative %s", r.ID, id)
 			}
 		}
@@ -40,16 +31,74 @@ func (c *compiler) lint() {
 	}
 }
 
-// shutOut reports whether sound rules deny the tool to everyone. A broken rule
+// lintDeclarations warns once of each flaw of an entry, which may declare many tools.
+func (c *compiler) lintDeclarations() {
+	type flaw struct {
+		pos  config.Pos
+		text string
+	}
+	flawed := map[flaw]*misfits{}
+	for _, t := range c.policy.byID {
+		for _, text := range c.flaws(t) {
+			key := flaw{t.tool.Config.Pos, text}
+			if flawed[key] == nil {
+				flawed[key] = new(misfits)
+			}
+			flawed[key].add(t, "")
+		}
+	}
+	for flaw, tools := range flawed {
+		c.warn(flaw.pos, "%s %s", tools, flaw.text)
+	}
+}
+
+// flaws lists what is amiss with a tool, each as the rest of a sentence about it.
+func (c *compiler) flaws(t *Rules) (flaws []string) {
+	if t.tool.Hidden {
+		return nil
+	}
+	add := func(flawed bool, text string) {
+		if flawed {
+			flaws = append(flaws, text)
+		}
+	}
+	declared, read := &t.tool.Config, t.tool.Traits.Effect == action.Read
+	risky := !read && t.tool.Traits.Risk == action.RiskHigh
+	add(t.tool.Declared && !c.readers[t] && t.shutOut(t.reach), "is declared, but no rule can allow or ask for it")
+	add(risky && declared.Preview == nil, "is high-risk and has no preview, so an approver sees only its arguments")
+	add(risky && declared.Verify == nil, "is high-risk and has no verify, so nothing checks that it took effect")
+	add(read && declared.Verify != nil, "is a read, so it has no effect for verify to find")
+	add(read && declared.Async != nil, "is a read, so it starts no work for async to follow")
+	add(read && declared.Compensate != nil, "is a read, so it has no effect for compensate to undo")
+	if declared.Compensate != nil {
+		if undo := c.policy.tools[declared.Compensate.Call]; undo != nil {
+			add(undo.shutOut(undo.reachIn(undoing(undo))), "is undone by "+undo.tool.ID+", but no rule can allow or ask for that; "+
+				"add one with `when: '\""+action.RoleCompensation+"\" in actor.roles'`")
+		}
+	}
+	return flaws
+}
+
+// undoing is a scope for any caller whose action the plane is undoing.
+func undoing(t *Rules) *scope {
+	actor := actorValue(&action.Actor{})
+	for field := range actor {
+		actor[field] = expr.Unknown()
+	}
+	actor["roles"] = []any{action.RoleCompensation, expr.Unknown()}
+	return &scope{rules: t, stage: actorKnown, actor: actor}
+}
+
+// shutOut reports whether sound rules leave the tool out of reach. A broken rule
 // has its own error, which a warning would only echo.
-func (r *Rules) shutOut() bool {
-	return !r.reach.Visible && !slices.ContainsFunc(r.rules, func(b bound) bool { return b.fault != nil })
+func (r *Rules) shutOut(reach Reach) bool {
+	return !reach.Visible && !slices.ContainsFunc(r.rules, func(b bound) bool { return b.fault != nil })
 }
 
 // toolHint suggests a tool for the first name that is near one.
 func (c *compiler) toolHint(names ...string) string {
-	ids := make([]string, len(c.tools))
-	for i, t := range c.tools {
+	ids := make([]string, len(c.policy.byID))
+	for i, t := range c.policy.byID {
 		ids[i] = t.tool.ID
 	}
 	for _, name := range names {

@@ -86,7 +86,7 @@ func drawModel(t *rapid.T) model {
 	tool.Traits.Risk = rapid.SampledFrom([]action.Risk{action.RiskLow, action.RiskHigh}).Draw(t, "risk")
 	tool.Traits.Outbound = rapid.Bool().Draw(t, "outbound")
 	tool.Traits.Returns = []action.Label{action.Sensitive}
-	tool.Resource.Tenant.Text = "args.tenant"
+	tool.Config.Resource.Tenant.Text = "args.tenant"
 	m := model{in: policy.Input{Tools: []policy.Tool{tool}, Policy: config.Policy{AskFor: someFloors.Draw(t, "ask_for")}}}
 	for i := range rapid.IntRange(0, 5).Draw(t, "rules") {
 		c := drawCondition(t, 2)

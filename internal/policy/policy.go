@@ -1,5 +1,6 @@
 // Package policy is a pure function from the facts of a call to an explained
-// decision. Its only I/O is reading symbolic links for path rules.
+// decision. Its only I/O of its own is looking at links and folders for path
+// rules; a task's past comes through [History].
 //
 // All matching rules count: deny beats ask beats allow, and no match is a
 // denial. So is any failure, at load or in a call.
@@ -24,25 +25,30 @@ const (
 	RuleDefaultDeny = "actionplane/default-deny"
 	RuleDataFolder  = "actionplane/data-folder"
 	RuleConfig      = "actionplane/config"
-	// RuleBrokenCapability denies a tool whose resource or idempotency_key did
-	// not compile.
+	// RuleBrokenCapability denies a tool whose declaration did not compile.
 	RuleBrokenCapability = "actionplane/broken-capability"
+	// RuleHidden denies a broad tool that another is cut from.
+	RuleHidden = "actionplane/hidden"
+	// RulePlan is the rule of the Decision that Grounds gives.
+	RulePlan = "actionplane/plan"
 )
 
 // Tool is what policy needs to know of a capability.
 type Tool struct {
 	ID, Provider, Name string
 	Traits             action.Traits
-	// Declared is set if the tool has an entry under capabilities, at DeclaredAt.
-	Declared   bool
-	DeclaredAt config.Pos
-	// Schema is the pinned input schema. If it is nil, args may hold anything.
+	// Declared is set if the tool has an entry under capabilities. Config is
+	// all its entries, merged.
+	Declared bool
+	Config   config.Capability
+	// Hidden marks a broad tool that another is cut from. Every call is denied.
+	Hidden bool
+	// Schema is the pinned input schema; for a tool that is cut from another, the
+	// source's. If it is nil, args may hold anything.
 	Schema jsontext.Value
 	// Roots are the absolute folders against which the provider may resolve a
 	// relative path. A remote provider has none.
-	Roots          []string
-	Resource       config.Resource
-	IdempotencyKey config.Expr
+	Roots []string
 }
 
 // Input is all that a policy is compiled from.
@@ -55,22 +61,35 @@ type Input struct {
 	DataDir, ConfigPath string
 	// Pending names the providers whose tools are not known yet.
 	Pending []string
+	// Kinds and Stages are those that a task can have. The built-in stage need
+	// not be listed.
+	Kinds  map[string]config.Kind
+	Stages []string
 }
 
 // Facts describe one call.
 type Facts struct {
-	// Args is a tree from rawjson.Parse.
+	// Args is a tree from rawjson.Parse, fixed arguments included.
 	Args     map[string]any
 	Actor    action.Actor
 	Resource action.Resource
 	Task     Task
 	Now      time.Time
+	// Preview, Observed and Result are trees from rawjson.Parse, or nil.
+	Preview, Observed, Result any
+	// History is nil for a task with no past.
+	History History
 }
 
 // Task is the task that a call belongs to.
 type Task struct {
 	ID, Purpose string
+	// Root is the id of the task's topmost ancestor. Left empty, it is ID.
+	Root        string
+	Kind, Stage string
 	Labels      []action.Label
+	// State is a tree from rawjson.Parse.
+	State map[string]any
 }
 
 // Policy is a compiled policy. It is safe for concurrent use.
@@ -79,7 +98,13 @@ type Policy struct {
 	floors    []action.Floor
 	sensitive bool // some tool returns sensitive content
 	tools     map[string]*Rules
+	byID      []*Rules
+	kinds     map[string]*Kind
 	reaches   reachCache
+	// What the bounds of grants are compiled with, and into.
+	input  Input
+	home   string
+	bounds boundCache
 }
 
 // Rules is the part of a policy that governs one tool.
@@ -91,24 +116,29 @@ type Rules struct {
 	finder     paths.Finder
 	// rules has the built-in ones first and the rest by id, so that the order
 	// in the file decides nothing.
-	rules                           []bound
-	readsActor                      bool
-	reach                           Reach // of an unknown actor
-	resourceID, resourceTenant, key *expression
+	rules      []bound
+	readsActor bool
+	reach      Reach     // of an unknown actor
+	budgets    []*budget // by id
+	declaration
 }
 
-// Version is a short hash of the rules and of ask_for. Their order and their
-// place in the file are not part of it.
+// Version is a short hash of the rules, the budgets and ask_for. Their order and
+// their place in the file are not part of it.
 func (p *Policy) Version() string { return p.version }
 
 // For returns the rules of a tool, or nil if Compile was not given it.
 func (p *Policy) For(id string) *Rules { return p.tools[id] }
 
-func version(rules []config.Rule, floors []action.Floor) string {
-	lines := make([]string, len(rules))
-	for i, r := range rules {
-		lines[i] = fmt.Sprintf("%q", []any{r.ID, sorted(r.Match), sorted(r.Paths), r.When.Text,
-			r.Decision, r.Reason, r.Alternatives, sorted(r.Waive), sorted(r.Approvers)})
+func version(policy config.Policy, floors []action.Floor) string {
+	var lines []string
+	for _, r := range policy.Rules {
+		lines = append(lines, fmt.Sprintf("%q %d %t", []any{r.ID, sorted(r.Match), sorted(r.Paths), r.When.Text,
+			r.Decision, r.Reason, r.Alternatives, sorted(r.Waive), sorted(r.Approvers)}, max(r.Quorum, 1), r.NotRequester))
+	}
+	for _, b := range policy.Budgets {
+		lines = append(lines, fmt.Sprintf("budget %q", []any{b.ID, sorted(b.Match), b.When.Text, b.Sum.Text,
+			b.GroupBy.Text, string(b.Limit), b.Per, b.Window}))
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", floors, sorted(lines)))
 	return hex.EncodeToString(sum[:6])

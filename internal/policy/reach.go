@@ -2,12 +2,10 @@ package policy
 
 import (
 	"encoding/binary"
-	"errors"
 	"slices"
 	"sync"
 
 	"actionplane/internal/action"
-	"actionplane/internal/policy/expr"
 )
 
 // Reach is what an actor could ever get from a tool.
@@ -40,15 +38,11 @@ func (r *Rules) reachIn(s *scope) Reach {
 		if b.fault != nil {
 			return Reach{}
 		}
-		holds, err := b.fixed == always, error(nil)
-		if b.fixed == unsettled {
-			holds, err = b.when.program.Bool(s)
-		}
+		holds, err := b.holds(s)
 		if !holds && err == nil {
 			continue
 		}
-		// A real call may stop early where this evaluation ran out of cost.
-		sure := b.globs == nil && !errors.Is(err, expr.ErrUnknown) && !errors.Is(err, expr.ErrCost)
+		sure := b.globs == nil && !unsure(err)
 		switch {
 		case sure && (err != nil || b.Decision == action.Deny):
 			return Reach{}
@@ -70,6 +64,41 @@ func (r *Rules) reachIn(s *scope) Reach {
 		}
 	}
 	return Reach{Visible: visible, MayAsk: mayAsk}
+}
+
+// holds evaluates the condition of a rule that has no fault.
+func (b bound) holds(s *scope) (bool, error) {
+	if b.fixed == unsettled {
+		return b.when.program.Bool(s)
+	}
+	return b.fixed == always, nil
+}
+
+// Grounds is what a person must see to approve calls that do not exist yet, as
+// the steps of a plan: an ask for every ground that the tool and the actor do
+// not rule out. It never has cross_tenant or exfiltration, which depend on a
+// call that the person cannot see.
+func (r *Rules) Grounds(actor action.Actor) action.Decision {
+	floors := slices.DeleteFunc(slices.Clone(r.policy.floors), func(floor action.Floor) bool {
+		return floor == action.FloorCrossTenant || floor == action.FloorExfiltration || !r.mayApply(floor)
+	})
+	s := &scope{rules: r, facts: &Facts{Actor: actor}, stage: actorKnown}
+	var asks []*rule
+	for _, b := range r.rules {
+		if b.Decision != action.Ask || b.fault != nil {
+			continue
+		}
+		if holds, err := b.holds(s); holds || unsure(err) {
+			asks = append(asks, b.rule)
+		}
+	}
+	reason := "The plan would call " + r.tool.ID + " without asking again."
+	if len(floors) > 0 {
+		reason += " A person must approve that, because " + grounds(floors) + "."
+	}
+	d := action.Decision{Outcome: action.Ask, Rule: RulePlan, PolicyVersion: r.policy.version, Reason: reason, Alternatives: []string{}}
+	addGrounds(&d, floors, asks)
+	return d
 }
 
 // appendIdentity writes all that conditions can see of an actor. Each part has

@@ -69,7 +69,7 @@ func TestReach(t *testing.T) {
 		"floor waived at last": {irreversible, []config.Rule{all, rule(allow, "true", action.FloorIrreversible)}, quiet},
 		"floor waived in part": {irreversible, []config.Rule{all, rule(allow, "args.n < 5", action.FloorIrreversible)}, asks},
 		"high risk":            {func(t *policy.Tool) { t.Traits.Risk = action.RiskHigh }, []config.Rule{all}, asks},
-		"has a tenant":         {func(t *policy.Tool) { t.Resource.Tenant.Text = "args.tenant" }, []config.Rule{all}, asks},
+		"has a tenant":         {func(t *policy.Tool) { t.Config.Resource.Tenant.Text = "args.tenant" }, []config.Rule{all}, asks},
 		"nothing to leak":      {func(t *policy.Tool) { t.Traits.Outbound = true }, []config.Rule{all}, quiet},
 		"something to leak": {
 			func(t *policy.Tool) { t.Traits.Outbound, t.Traits.Returns = true, []action.Label{action.Sensitive} }, []config.Rule{all}, asks,

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"sync"
 
 	"actionplane/internal/action"
@@ -11,69 +12,83 @@ import (
 type stage int
 
 const (
-	toolKnown  stage = iota // in Compile
-	actorKnown              // in Reach
-	callKnown               // in Decide
+	toolKnown    stage = iota // in Compile
+	actorKnown                // in Reach
+	callKnown                 // in Screen, given no history
+	historyKnown              // before the preview
+	allKnown                  // in Decide, and after it
 )
 
 const (
-	aString   = `{"type": "string"}`
-	labelList = `{"type": "array", "items": {"enum": ["untrusted", "sensitive"]}}`
+	aString    = `{"type": "string"}`
+	aBool      = `{"type": "boolean"}`
+	aTime      = `{"type": "string", "format": "date-time"}`
+	stringList = `{"type": "array", "items": ` + aString + `}`
+	labelList  = `{"type": "array", "items": {"enum": ["untrusted", "sensitive"]}}`
 )
 
-// variables is all that expressions see. To add one, add a row.
-var variables = [...]struct {
+type variable struct {
 	name   string
 	stage  stage
 	schema string // empty if the value may be anything
-	value  func(*Rules, *Facts) any
-}{
-	{"args", callKnown, "", func(_ *Rules, f *Facts) any { return f.Args }},
+	value  func(*scope) any
+}
+
+// variables is all that expressions see. To add one, add a row.
+var variables = [...]variable{
+	{"args", callKnown, "", func(s *scope) any { return s.facts.Args }},
 	{
 		"capability", toolKnown,
 		`{"type": "object", "properties": {"id": ` + aString + `, "provider": ` + aString + `, "name": ` + aString + `,
 			"effect": {"enum": ["read", "reversible", "irreversible"]}, "risk": {"enum": ["low", "medium", "high"]},
-			"outbound": {"type": "boolean"}, "returns": ` + labelList + `}}`,
-		func(r *Rules, _ *Facts) any { return r.capability },
+			"outbound": ` + aBool + `, "returns": ` + labelList + `}}`,
+		func(s *scope) any { return s.rules.capability },
 	},
 	{
 		// A field added here belongs in appendIdentity too.
 		"actor", actorKnown,
 		`{"type": "object", "properties": {"name": ` + aString + `, "user": ` + aString + `, "agent": ` + aString + `,
-			"version": ` + aString + `, "tenant": ` + aString + `, "roles": {"type": "array", "items": ` + aString + `}}}`,
-		func(_ *Rules, f *Facts) any {
-			a := &f.Actor
-			return map[string]any{"name": a.Name, "user": a.User, "agent": a.Agent, "version": a.Version, "tenant": a.Tenant, "roles": a.Roles}
-		},
+			"version": ` + aString + `, "tenant": ` + aString + `, "roles": ` + stringList + `}}`,
+		(*scope).actorValue,
 	},
-	{
-		"resource", callKnown,
-		`{"type": "object", "properties": {"id": ` + aString + `, "tenant": ` + aString + `}}`,
-		func(_ *Rules, f *Facts) any { return map[string]any{"id": f.Resource.ID, "tenant": f.Resource.Tenant} },
-	},
+	{"resource", callKnown, `{"type": "object", "properties": {"id": ` + aString + `, "tenant": ` + aString + `}}`, (*scope).resourceValue},
 	{
 		"task", callKnown,
-		`{"type": "object", "properties": {"id": ` + aString + `, "purpose": ` + aString + `, "labels": ` + labelList + `}}`,
-		func(_ *Rules, f *Facts) any {
-			return map[string]any{"id": f.Task.ID, "purpose": f.Task.Purpose, "labels": labelNames(f.Task.Labels)}
-		},
+		`{"type": "object", "properties": {"id": ` + aString + `, "purpose": ` + aString + `, "labels": ` + labelList + `,
+			"kind": ` + aString + `, "stage": ` + aString + `, "state": {"type": "object"},
+			"actions": ` + pastList + `, "approvals": ` + pastList + `}}`,
+		(*scope).taskValue,
 	},
-	{"now", callKnown, `{"type": "string", "format": "date-time"}`, func(_ *Rules, f *Facts) any { return f.Now.UTC() }},
+	{"now", callKnown, aTime, func(s *scope) any { return s.facts.Now.UTC() }},
+	{"preview", allKnown, "", (*scope).previewValue},
+	{"observed", allKnown, "", func(s *scope) any { return s.facts.Observed }},
+	{"result", allKnown, "", func(s *scope) any { return s.facts.Result }},
+	{expr.HistoryVar, historyKnown, "", func(s *scope) any { return expr.Ask(s.history()) }},
 }
 
-func capabilityValue(t Tool) map[string]any {
-	return map[string]any{
-		"id": t.ID, "provider": t.Provider, "name": t.Name, "effect": string(t.Traits.Effect), "risk": string(t.Traits.Risk),
-		"outbound": t.Traits.Outbound, "returns": labelNames(t.Traits.Returns),
-	}
+// moment is when an expression is evaluated, as the variables that do not exist then.
+type moment struct {
+	lacks []string
+	why   string
 }
 
-func labelNames(labels []action.Label) []string {
-	names := make([]string, len(labels))
-	for i, label := range labels {
-		names[i] = string(label)
+var (
+	beforePreview = moment{[]string{"preview", "result", "observed"}, "it is needed before the preview and the call"}
+	afterPreview  = moment{[]string{"result", "observed"}, "it is needed before the call"}
+	afterCall     = moment{[]string{"observed"}, "it says what to observe"}
+	afterReading  = moment{}
+
+	taskEnd     = moment{append([]string{"observed"}, taskReading.lacks...), "it is about a task as a whole, and needed before any reading"}
+	taskReading = moment{[]string{"args", "capability", "resource", "preview", "result"}, "it is about a task as a whole, not one call"}
+)
+
+func (m moment) check(program *expr.Program) error {
+	for _, name := range m.lacks {
+		if program.Reads(name) {
+			return fmt.Errorf("it cannot read %s, since %s", name, m.why)
+		}
 	}
-	return names
+	return nil
 }
 
 // language is built on first use: a process that compiles no condition never
@@ -89,26 +104,104 @@ var language = sync.OnceValues(func() (*expr.Env, error) {
 // scope gives expressions the variables known at a stage, building each when
 // it is first read.
 type scope struct {
-	rules  *Rules
-	facts  *Facts
-	stage  stage
-	values [len(variables)]any
+	rules                 *Rules // nil for the expressions of a Kind
+	facts                 *Facts
+	stage                 stage
+	actor, resource, task map[string]any
+	past                  *pastLists
 }
+
+// scope has all the facts of a call.
+func (r *Rules) scope(f *Facts) *scope { return &scope{rules: r, facts: f, stage: allKnown} }
+
+// earlyScope has those that need no preview. It works the resource out itself.
+func (r *Rules) earlyScope(f *Facts) *scope { return &scope{rules: r, facts: f, stage: historyKnown} }
 
 func (s *scope) Parent() expr.Vars { return nil }
 
 func (s *scope) ResolveName(name string) (any, bool) {
 	for i := range variables {
-		v := &variables[i]
-		switch {
+		switch v := &variables[i]; {
 		case v.name != name:
-			continue
 		case v.stage > s.stage:
 			return expr.Unknown(), true
-		case s.values[i] == nil:
-			s.values[i] = v.value(s.rules, s.facts)
+		default:
+			return v.value(s), true
 		}
-		return s.values[i], true
 	}
 	return nil, false
+}
+
+func (s *scope) actorValue() any {
+	if s.actor == nil {
+		s.actor = actorValue(&s.facts.Actor)
+	}
+	return s.actor
+}
+
+func (s *scope) resourceValue() any {
+	if s.resource == nil {
+		s.resource = map[string]any{
+			"id":     s.resourceField(s.rules.resourceID, s.facts.Resource.ID),
+			"tenant": s.resourceField(s.rules.resourceTenant, s.facts.Resource.Tenant),
+		}
+	}
+	return s.resource
+}
+
+// resourceField is the given value once there is one. Before the preview, it is
+// as much as its expression can tell.
+func (s *scope) resourceField(x *expression, given string) any {
+	if x == nil || s.stage == allKnown {
+		return given
+	}
+	switch text, err := evaluate(x, s, (*expr.Program).Text); {
+	case unsure(err):
+		return expr.Unknown()
+	case err != nil:
+		return expr.Failure(err)
+	default:
+		return text
+	}
+}
+
+func (s *scope) taskValue() any {
+	if t := &s.facts.Task; s.task == nil {
+		s.task = map[string]any{
+			"id": t.ID, "purpose": t.Purpose, "labels": labelNames(t.Labels), "kind": t.Kind, "stage": t.Stage, "state": t.State,
+			"actions": (*pastActions)(s), "approvals": (*pastApprovals)(s),
+		}
+		if s.stage < historyKnown {
+			s.task["actions"], s.task["approvals"] = expr.Unknown(), expr.Unknown()
+		}
+	}
+	return s.task
+}
+
+// previewValue fails for a tool with no preview, so that a rule which guards a
+// field with has() does not pass for lack of one.
+func (s *scope) previewValue() any {
+	if s.rules.tool.Config.Preview == nil {
+		return expr.Failure(fmt.Errorf("%s has no preview", s.rules.tool.ID))
+	}
+	return s.facts.Preview
+}
+
+func actorValue(a *action.Actor) map[string]any {
+	return map[string]any{"name": a.Name, "user": a.User, "agent": a.Agent, "version": a.Version, "tenant": a.Tenant, "roles": a.Roles}
+}
+
+func capabilityValue(t Tool) map[string]any {
+	return map[string]any{
+		"id": t.ID, "provider": t.Provider, "name": t.Name, "effect": string(t.Traits.Effect), "risk": string(t.Traits.Risk),
+		"outbound": t.Traits.Outbound, "returns": labelNames(t.Traits.Returns),
+	}
+}
+
+func labelNames(labels []action.Label) []string {
+	names := make([]string, len(labels))
+	for i, label := range labels {
+		names[i] = string(label)
+	}
+	return names
 }

@@ -11,15 +11,24 @@ import (
 // costLimit bounds one evaluation. A unit is about one step of the evaluator.
 const costLimit = 1_000_000
 
+// lookupCost is the price of asking the history, which may read a database.
+const lookupCost = 100
+
 // costs prices the stand-in functions, which CEL would count as one step each
 // however large their operands.
 type costs struct{}
 
 func (costs) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
+	if function == "digest" {
+		return new(1 + weigh(args[0])/64) // so that the largest arguments still have one
+	}
 	if !strings.HasPrefix(function, exact) {
 		return nil
 	}
 	var total uint64
+	if function == exact+Succeeded || function == exact+untrusted {
+		total = lookupCost
+	}
 	for _, arg := range args {
 		total += weigh(arg)
 	}

@@ -43,6 +43,8 @@ func NewEnv(variables map[string]*Shape) (*Env, error) {
 		cel.Function("decimal",
 			cel.Overload("decimal", []*cel.Type{cel.DynType}, cel.IntType, cel.UnaryBinding(toDecimal))),
 	}
+	options = append(options, digestFunction())
+	options = append(options, historyFunctions()...)
 	for name := range variables {
 		options = append(options, cel.Variable(name, cel.DynType))
 	}
@@ -141,6 +143,7 @@ func (e *Env) check(tree *ast.AST) (*ast.AST, error) {
 // lower replaces a checked tree's operators with the exact ones, and reads its
 // decimal literals once.
 func (e *Env) lower(tree *ast.AST) (err error) {
+	lastID := ast.MaxID(tree)
 	visit(tree.Expr(), func(node ast.Expr) {
 		if node.Kind() != ast.CallKind {
 			return
@@ -155,6 +158,9 @@ func (e *Env) lower(tree *ast.AST) (err error) {
 			node.SetKindCase(ast.NewExprFactory().NewLiteral(node.ID(), value))
 		case name == operators.Add && isAccumulator(call.Args()[0]):
 			// A macro's own append, which CEL does in place.
+		case name == Succeeded || name == untrusted:
+			lastID++
+			passHistory(tree, node, lastID)
 		case e.cel.HasFunction(exact + name):
 			rename(node, exact+name)
 			delete(tree.ReferenceMap(), node.ID())

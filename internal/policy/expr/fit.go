@@ -68,7 +68,8 @@ func (p *Program) checkWith(casts map[int64]string) error {
 		return err
 	}
 	switch t := tree.GetType(tree.Expr().ID()); {
-	case t.Kind() == types.DynKind,
+	case t.Kind() == types.DynKind, p.result == Value,
+		p.result == Number && t.Kind() == types.IntKind,
 		p.result == Condition && t.Kind() == types.BoolKind,
 		p.result == Text && (t.Kind() == types.StringKind || t.Kind() == types.IntKind):
 		return nil

@@ -35,7 +35,7 @@ func (d decimal) Equal(other ref.Val) ref.Val {
 }
 
 func (d decimal) ConvertToType(to ref.Type) ref.Val {
-	return types.NewErr("a decimal cannot become %s", to.TypeName())
+	return failure("a decimal cannot become %s", to.TypeName())
 }
 
 func (d decimal) ConvertToNative(to reflect.Type) (any, error) {
@@ -48,7 +48,7 @@ func number(r *big.Rat) ref.Val {
 	case r.IsInt() && r.Num().IsInt64():
 		return types.Int(r.Num().Int64())
 	case r.Num().BitLen() > maxBits || r.Denom().BitLen() > maxBits:
-		return types.NewErr("a number has too many digits")
+		return failure("a number has too many digits")
 	}
 	return decimal{r}
 }
@@ -81,7 +81,7 @@ func toDecimal(v ref.Val) ref.Val {
 	}
 	text, ok := v.(types.String)
 	if !ok {
-		return types.NewErr("%s is not a number", kindOf(v))
+		return failure("%s is not a number", kindOf(v))
 	}
 	parsed, err := rawjson.Parse([]byte(text))
 	n, ok := parsed.(rawjson.Number)
@@ -156,6 +156,8 @@ func (a adapter) NativeToValue(value any) ref.Val {
 		return value
 	case string:
 		return types.String(value)
+	case Lazy:
+		return a.NativeToValue(value.Load())
 	case rawjson.Number:
 		return fromJSON(value)
 	case map[string]any:
@@ -163,7 +165,7 @@ func (a adapter) NativeToValue(value any) ref.Val {
 	case []any:
 		return types.NewDynamicList(a, value)
 	case float32, float64:
-		return types.NewErr("a floating-point value cannot be compared exactly")
+		return failure("a floating-point value cannot be compared exactly")
 	}
 	return types.DefaultTypeAdapter.NativeToValue(value)
 }

@@ -56,16 +56,20 @@ func kindOf(v ref.Val) string {
 }
 
 func incomparable(a, b ref.Val) ref.Val {
-	return types.NewErr("cannot compare %s with %s", kindOf(a), kindOf(b))
+	return failure("cannot compare %s with %s", kindOf(a), kindOf(b))
 }
 
 // equal fails on different kinds, null apart. Were "50" merely unequal to 50,
 // it would slip past a deny rule and reach a provider that reads it as 50.
 func equal(a, b ref.Val) ref.Val {
-	if a == types.NullValue || b == types.NullValue {
+	switch {
+	case types.IsUnknownOrError(a): // a field of a variable can be either
+		return a
+	case types.IsUnknownOrError(b):
+		return b
+	case a == types.NullValue || b == types.NullValue:
 		return types.Bool(a == b)
-	}
-	if kindOf(a) != kindOf(b) {
+	case kindOf(a) != kindOf(b):
 		return incomparable(a, b)
 	}
 	switch a := a.(type) {
@@ -98,7 +102,7 @@ func seek(sought types.Bool, items traits.Iterable, test func(ref.Val) ref.Val) 
 	for it := items.Iterator(); it.HasNext() == types.True; {
 		if got := test(it.Next()); got == sought {
 			return sought
-		} else if types.IsError(got) {
+		} else if types.IsUnknownOrError(got) && !types.IsUnknown(result) {
 			result = got
 		}
 	}
@@ -116,7 +120,7 @@ func notEqual(a, b ref.Val) ref.Val {
 func in(item, container ref.Val) ref.Val {
 	items, ok := container.(traits.Iterable)
 	if !ok {
-		return types.NewErr("cannot look in %s", kindOf(container))
+		return failure("cannot look in %s", kindOf(container))
 	}
 	return seek(types.True, items, func(other ref.Val) ref.Val { return equal(item, other) })
 }
@@ -146,7 +150,7 @@ func sortBy(list, keys ref.Val) ref.Val {
 	items, ok := list.(traits.Lister)
 	by, hasKeys := keys.(traits.Lister)
 	if !ok || !hasKeys {
-		return types.NewErr("cannot sort %s", kindOf(list))
+		return failure("cannot sort %s", kindOf(list))
 	}
 	pairs := make([][2]ref.Val, items.Size().(types.Int))
 	for i := range pairs {
@@ -165,7 +169,7 @@ func sortBy(list, keys ref.Val) ref.Val {
 
 func calculate(symbol string, op func(z, x, y *big.Rat) *big.Rat, a, b ref.Val) ref.Val {
 	if !isNumber(a) || !isNumber(b) {
-		return types.NewErr("cannot apply %s to %s and %s", symbol, kindOf(a), kindOf(b))
+		return failure("cannot apply %s to %s and %s", symbol, kindOf(a), kindOf(b))
 	}
 	return number(op(new(big.Rat), rat(a), rat(b)))
 }
@@ -186,7 +190,7 @@ func subtract(a, b ref.Val) ref.Val {
 
 func divide(symbol string, op func(z, x, y *big.Rat) *big.Rat, a, b ref.Val) ref.Val {
 	if b == types.IntZero {
-		return types.NewErr("division by zero")
+		return failure("division by zero")
 	}
 	return calculate(symbol, op, a, b)
 }
@@ -202,14 +206,14 @@ func toInt(v ref.Val) ref.Val {
 
 func toString(v ref.Val) ref.Val {
 	if v == types.NullValue {
-		return types.NewErr("null has no text")
+		return failure("null has no text")
 	}
 	if !isNumber(v) {
 		return v.ConvertToType(types.StringType)
 	}
 	text, err := numberText(v)
 	if err != nil {
-		return types.WrapErr(err)
+		return Failure(err)
 	}
 	return types.String(text)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/big"
 	"slices"
 	"strings"
 
@@ -24,10 +25,25 @@ type Result string
 const (
 	Condition Result = "true or false"
 	Text      Result = "a string or a number"
+	Number    Result = "a number"
+	Value     Result = "a JSON value"
 )
 
 // Vars gives the values of variables: rawjson trees, []string or time.Time.
 type Vars = interpreter.Activation
+
+// Lazy is a part of a variable that is loaded each time that it is read, and
+// only then.
+type Lazy interface{ Load() any }
+
+// Failure is a value that fails whatever reads it. The error must quote no
+// value that a Discreet program would keep back.
+func Failure(err error) ref.Val { return types.WrapErr(harmless{err}) }
+
+func failure(format string, args ...any) ref.Val { return Failure(fmt.Errorf(format, args...)) }
+
+// harmless marks an error that quotes no value.
+type harmless struct{ error }
 
 // Unknown is the value of a variable that is not known yet.
 func Unknown() any { return types.NewUnknown(0, nil) }
@@ -41,12 +57,16 @@ var ErrCost = errors.New("it went past the cost limit")
 // Program is a compiled expression. All methods but Fit are safe for
 // concurrent use.
 type Program struct {
+	// Discreet keeps every value out of the errors of evaluation.
+	Discreet bool
+
 	env     *Env
+	text    string
 	result  Result
 	parsed  *ast.AST // as written, for checks against schemas
 	lowered *ast.AST // as run; a node has the same id in both
 	program cel.Program
-	reads   map[string]bool
+	usage
 	// Fit's work, shared between schemas.
 	mismatches map[string]error
 	parts      map[int64]cel.Program
@@ -58,9 +78,9 @@ func (e *Env) Compile(text string, result Result) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Program{env: e, result: result, parsed: parsed, mismatches: map[string]error{}, parts: map[int64]cel.Program{}}
+	p := &Program{env: e, text: text, result: result, parsed: parsed, mismatches: map[string]error{}, parts: map[int64]cel.Program{}}
 	w := p.walk(e.variables)
-	p.reads = w.reads
+	p.usage = w.usage
 	if w.fault != nil {
 		return nil, w.fault
 	}
@@ -88,9 +108,6 @@ func (e *Env) plan(tree *ast.AST) (cel.Program, error) {
 	return e.cel.PlanProgram(tree, cel.EvalOptions(cel.OptOptimize), cel.CostTracking(costs{}), cel.CostLimit(costLimit))
 }
 
-// Reads reports whether the expression names a variable.
-func (p *Program) Reads(variable string) bool { return p.reads[variable] }
-
 // Bool evaluates a Condition.
 func (p *Program) Bool(vars Vars) (bool, error) {
 	value, err := p.eval(vars)
@@ -110,14 +127,30 @@ func (p *Program) Text(vars Vars) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	return textOf(value)
+}
+
+func textOf(value ref.Val) (string, error) {
 	if isNumber(value) {
 		return numberText(value)
 	}
 	text, ok := value.(types.String)
 	if !ok {
-		return "", p.wrongResult(kindOf(value))
+		return "", fmt.Errorf("it gives %s, not %s", kindOf(value), Text)
 	}
 	return string(text), nil
+}
+
+// Number evaluates a Number expression. The caller owns the result.
+func (p *Program) Number(vars Vars) (*big.Rat, error) {
+	value, err := p.eval(vars)
+	if err != nil {
+		return nil, err
+	}
+	if !isNumber(value) {
+		return nil, p.wrongResult(kindOf(value))
+	}
+	return new(big.Rat).Set(rat(value)), nil
 }
 
 func (p *Program) wrongResult(kind string) error {
@@ -143,6 +176,16 @@ func (p *Program) explain(err error) error {
 	}
 	name, missing := strings.CutPrefix(err.Error(), "no such key: ")
 	if !missing {
+		_, safe := errors.AsType[harmless](err)
+		switch {
+		case safe || !p.Discreet:
+		case strings.HasPrefix(err.Error(), "no such overload"):
+			return errors.New("a value has the wrong type")
+		case strings.HasPrefix(err.Error(), "index out of bounds"):
+			return errors.New("a list is too short for an index")
+		default:
+			return errors.New("a value does not have the form that a function needs")
+		}
 		return fmt.Errorf("%.200s", strings.Replace(err.Error(), "no such overload", "a value has the wrong type", 1))
 	}
 	paths := map[string]bool{}
@@ -151,6 +194,9 @@ func (p *Program) explain(err error) error {
 			paths[describe(node)] = true
 		}
 	})
+	if len(paths) == 0 && p.Discreet {
+		return errors.New("a field that it looks up is missing")
+	}
 	if len(paths) == 0 {
 		return fmt.Errorf("the field %.80q is missing", name)
 	}

@@ -163,6 +163,40 @@ func (s *Shape) field(name string) (shape *Shape, status Status, siblings []stri
 	return nil, Possible, nil
 }
 
+// Lacks reports whether the schema rules a field out, with a Hint if so.
+func (s *Shape) Lacks(name string) (hint string, lacks bool) {
+	_, status, siblings := s.field(name)
+	return Hint(name, siblings), status == Undeclared
+}
+
+// HoldsText reports whether the schema lets a field be nothing but a string or null.
+func (s *Shape) HoldsText(name string) bool {
+	field, status, _ := s.field(name)
+	return status == Declared && field.kinds() == kindString
+}
+
+// Required lists the fields that the schema demands of every object.
+func (s *Shape) Required() (names []string) {
+	if s == nil {
+		return nil
+	}
+	seen := map[string]bool{}
+	for queue := []any{s.root}; len(queue) > 0; queue = queue[1:] {
+		part := object(queue[0])
+		for _, name := range list(part["required"]) {
+			if name, ok := name.(string); ok {
+				names = append(names, name)
+			}
+		}
+		if ref, ok := part["$ref"].(string); ok && !seen[ref] {
+			seen[ref] = true
+			queue = append(queue, s.resolve(ref))
+		}
+		queue = append(queue, list(part["allOf"])...)
+	}
+	return names
+}
+
 // element is the shape of a list's items, or of the values of an object that
 // declares no names.
 func (s *Shape) element() *Shape {

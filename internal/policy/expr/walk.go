@@ -27,9 +27,28 @@ type Field struct {
 type walker struct {
 	casts  map[int64]string // for each node of known type
 	fields []Field          // in the same order whatever the shapes
-	reads  map[string]bool
-	fault  error
+	usage
+	fault error
 }
+
+// usage is what an expression names.
+type usage struct {
+	reads    map[string]bool     // variables, and their fields as "task.kind"
+	whole    map[string]int      // how often a variable is used other than to name a field
+	literals map[string][]string // see Literals
+}
+
+// Reads reports whether the expression names a variable.
+func (u usage) Reads(variable string) bool { return u.reads[variable] }
+
+// ReadsField reports whether the expression can reach a field of a variable.
+func (u usage) ReadsField(variable, field string) bool {
+	return u.whole[variable] > 0 || u.reads[variable+"."+field]
+}
+
+// Literals lists the strings that a built-in field, such as "task.kind", is
+// compared with; or, for Succeeded, the capabilities that it is asked about.
+func (u usage) Literals(of string) []string { return u.literals[of] }
 
 // value is what is known of a node.
 type value struct {
@@ -43,7 +62,7 @@ func (p *Program) walk(variables map[string]*Shape) *walker {
 	for name, shape := range variables {
 		scope[name] = value{shape: shape, variable: true}
 	}
-	w := &walker{casts: map[int64]string{}, reads: map[string]bool{}}
+	w := &walker{casts: map[int64]string{}, usage: usage{map[string]bool{}, map[string]int{}, map[string][]string{}}}
 	w.walk(p.parsed.Expr(), scope)
 	return w
 }
@@ -52,11 +71,18 @@ func (w *walker) walk(node ast.Expr, scope map[string]value) (v value) {
 	operand, name, selects := selection(node)
 	switch {
 	case selects:
-		v = w.field(node, w.walk(operand, scope), operand, name)
+		of := w.walk(operand, scope)
+		if of.variable {
+			variable := strings.TrimPrefix(operand.AsIdent(), ".")
+			w.reads[variable+"."+name] = true
+			w.whole[variable]--
+		}
+		v = w.field(node, of, operand, name)
 	case node.Kind() == ast.IdentKind:
 		name := strings.TrimPrefix(node.AsIdent(), ".")
 		if v = scope[name]; v.variable || name != node.AsIdent() {
 			w.reads[name] = true
+			w.whole[name]++
 		}
 	case node.Kind() == ast.ComprehensionKind:
 		return w.loop(node.AsComprehension(), scope)
@@ -119,6 +145,8 @@ func (w *walker) field(node ast.Expr, of value, operand ast.Expr, name string) v
 
 func (w *walker) call(function string, operands []ast.Expr, values []value) value {
 	switch function {
+	case Succeeded:
+		w.note(Succeeded, operands[:min(1, len(operands))])
 	case operators.Index, operators.OptIndex:
 		return value{shape: values[0].shape.element(), optional: values[0].optional || function == operators.OptIndex}
 	case operators.Equals, operators.NotEquals:
@@ -141,8 +169,20 @@ func (w *walker) call(function string, operands []ast.Expr, values []value) valu
 	return value{}
 }
 
+// note records those of the nodes that are string literals.
+func (w *walker) note(of string, nodes []ast.Expr) {
+	for _, node := range nodes {
+		if text, ok := stringLiteral(node); ok {
+			w.literals[of] = append(w.literals[of], text)
+		}
+	}
+}
+
 // checkEnum refuses a comparison with a string that the field never holds.
 func (w *walker) checkEnum(node ast.Expr, shape *Shape, others ...ast.Expr) {
+	if shape != nil && shape.builtin {
+		w.note(describe(node), others)
+	}
 	allowed := shape.enum()
 	for _, other := range others {
 		if text, ok := stringLiteral(other); ok && allowed != nil && !slices.Contains(allowed, text) {

@@ -1,6 +1,6 @@
 // Package paths finds the file paths in the arguments of an arbitrary tool,
 // and matches them against globs in every spelling that a provider may give
-// them. Its only I/O is reading symbolic links.
+// them. Its only I/O is asking what is a symbolic link or a folder.
 package paths
 
 import (
@@ -115,7 +115,7 @@ func textConfidence(text string) confidence {
 // keyConfidence goes by the last word of a key, so that outputPath is a path
 // and commit_message is prose.
 func keyConfidence(key string) confidence {
-	before, word := lastWord(key)
+	before, word := LastWord(key)
 	if namesPath(word) {
 		return certain
 	}
@@ -126,11 +126,11 @@ func keyConfidence(key string) confidence {
 		"description", "title", "comment", "subject", "summary", "prompt", "reason":
 		return prose
 	case "pattern", "patterns", "string", "str":
-		if _, word = lastWord(before); !namesPath(word) { // old_string, but not file_pattern
+		if _, word = LastWord(before); !namesPath(word) { // old_string, but not file_pattern
 			return prose
 		}
 	case "name", "names":
-		if _, word = lastWord(before); namesPath(word) { // file_name
+		if _, word = LastWord(before); namesPath(word) { // file_name
 			return certain
 		}
 	}
@@ -147,9 +147,9 @@ func namesPath(word string) bool {
 	return false
 }
 
-// lastWord parts a snake_case, kebab-case or camelCase name. The word is in
+// LastWord parts a snake_case, kebab-case or camelCase name. The word is in
 // lower case.
-func lastWord(key string) (before, word string) {
+func LastWord(key string) (before, word string) {
 	key = strings.TrimRight(key, "_-0123456789")
 	for i := len(key) - 1; i > 0; i-- {
 		last, here := key[i-1], key[i]

@@ -69,6 +69,29 @@ func (g *Globs) add(pattern, dir, home string) error {
 	return nil
 }
 
+// CompileGrant is Compile for the globs of a grant, which only All may use.
+// They are compiled long after they were approved, so an absolute one follows no
+// link: by then an agent could have put one in the place of the folder.
+func CompileGrant(patterns []string, dir, home string) (*Globs, error) {
+	var absolute []glob
+	var others []string
+	for _, pattern := range patterns {
+		if !filepath.IsAbs(pattern) || !doublestar.ValidatePattern(pattern) {
+			others = append(others, pattern)
+			continue
+		}
+		if strings.HasSuffix(pattern, "/") {
+			pattern += "**"
+		}
+		absolute = append(absolute, newGlob(pattern))
+	}
+	g, err := Compile(others, dir, home)
+	if err == nil {
+		g.narrow = append(g.narrow, absolute...)
+	}
+	return g, err
+}
+
 // Under matches a file, or a folder and all in it, by any of its names.
 func Under(file string) *Globs {
 	g := new(Globs)
