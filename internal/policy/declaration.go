@@ -9,10 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"actionplane/internal/action"
 	"actionplane/internal/config"
 	"actionplane/internal/policy/expr"
-	"actionplane/internal/rawjson"
 )
 
 // declaration is the compiled entry of one tool. What is undeclared is nil.
@@ -142,7 +140,7 @@ func (d *declarer) members(t *Rules, name string, when moment, exprs map[string]
 	members := make([]member, len(exprs))
 	for i, key := range slices.Sorted(maps.Keys(exprs)) {
 		members[i].name = key
-		d.add(t, &members[i].expression, site{name + "." + key, expr.Value, when}, exprs[key])
+		d.add(t, &members[i].expression, site{name + "." + strings.TrimPrefix(key, "/"), expr.Value, when}, exprs[key])
 	}
 	return members
 }
@@ -152,7 +150,7 @@ func (d *declarer) fields(t *Rules, name string, when moment, exprs map[string]c
 	if len(exprs) == 0 {
 		return nil
 	}
-	pointers := map[jsontext.Pointer]config.Expr{}
+	pointers := map[string]config.Expr{}
 	for _, key := range slices.Sorted(maps.Keys(exprs)) {
 		pointer := jsontext.Pointer(key)
 		if !strings.HasPrefix(key, "/") {
@@ -162,18 +160,13 @@ func (d *declarer) fields(t *Rules, name string, when moment, exprs map[string]c
 			d.refuse(t, exprs[key].Pos, fmt.Errorf("%s: %q is no JSON Pointer; write ~ as ~0", name, key))
 		}
 		for other := range pointers {
-			if other.Contains(pointer) || pointer.Contains(other) {
+			if other := jsontext.Pointer(other); other.Contains(pointer) || pointer.Contains(other) {
 				d.refuse(t, exprs[key].Pos, fmt.Errorf("%s: %s and %s set the same field", name, other, pointer))
 			}
 		}
-		pointers[pointer] = exprs[key]
+		pointers[string(pointer)] = exprs[key]
 	}
-	members := make([]member, len(pointers))
-	for i, pointer := range slices.Sorted(maps.Keys(pointers)) {
-		members[i].name = string(pointer)
-		d.add(t, &members[i].expression, site{name + "." + string(pointer[1:]), expr.Value, when}, pointers[pointer])
-	}
-	return members
+	return d.members(t, name, when, pointers)
 }
 
 func (d *declarer) refuse(t *Rules, pos config.Pos, fault error) {
@@ -186,43 +179,4 @@ func (d *declarer) call(t *Rules, step Step, when moment, call config.Call) {
 	if fault := d.checkCall(stepNames[step], call, step != StepCompensate); fault != nil {
 		t.breaks(RuleBrokenCapability, call.Pos, fault)
 	}
-}
-
-// checkCall checks a call that the plane would make against the tool that it
-// names, and reports each problem. It gives one that forbids the call, if any.
-func (c *compiler) checkCall(name string, call config.Call, read bool) (fault error) {
-	report := c.fail
-	if c.providerPending(call.Call) {
-		report = c.warn
-	}
-	refuse := func(pos config.Pos, format string, args ...any) {
-		fault = errors.New(name + fmt.Sprintf(format, args...))
-		report(pos, "%v", fault)
-	}
-	called := c.policy.tools[call.Call]
-	if called == nil {
-		refuse(call.Pos, ".call: %s is no known tool%s", call.Call, c.toolHint(call.Call))
-		if c.providerPending(call.Call) {
-			return nil // until then, the call fails by itself
-		}
-		return fault
-	}
-	c.readers[called] = c.readers[called] || read
-	if read && called.tool.Traits.Effect != action.Read {
-		refuse(call.Pos, ".call: %s is not known to be a read; if it changes nothing, declare `effect: read` on it", call.Call)
-	}
-	fixed, _ := rawjson.Split(called.tool.Config.Fixed) // most tools have none
-	for _, arg := range slices.Sorted(maps.Keys(call.Args)) {
-		if hint, lacks := c.shape(called).Lacks(arg); lacks {
-			refuse(call.Args[arg].Pos, ".args: %s has no argument %q%s", call.Call, arg, hint)
-		} else if fixed.Get(arg) != nil {
-			refuse(call.Args[arg].Pos, ".args: the argument %q of %s is fixed", arg, call.Call)
-		}
-	}
-	for _, arg := range c.shape(called).Required() {
-		if _, given := call.Args[arg]; !given && fixed.Get(arg) == nil {
-			refuse(call.Pos, ".args: %s requires the argument %q", call.Call, arg)
-		}
-	}
-	return fault
 }

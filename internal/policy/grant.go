@@ -69,8 +69,11 @@ func (r *Rules) fullFinder() *paths.Finder {
 	return &finder
 }
 
-// maxCachedBytes bounds the cache of bounds, by the length of their text.
-const maxCachedBytes = 256 << 10
+// The cache of bounds is limited by their number and by the length of their text.
+const (
+	maxCachedBounds = 1024
+	maxCachedBytes  = 1 << 20
+)
 
 // boundCache remembers compiled bounds.
 type boundCache struct {
@@ -88,8 +91,8 @@ func (c *boundCache) get(key string) *rule {
 func (c *boundCache) put(key string, compiled *rule) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// A miss costs about a millisecond, so starting afresh is eviction enough.
-	if c.bytes += len(key); c.rules == nil || c.bytes > maxCachedBytes {
+	// A miss costs one compilation, so starting afresh is eviction enough.
+	if c.bytes += len(key); c.rules == nil || len(c.rules) == maxCachedBounds || c.bytes > maxCachedBytes {
 		c.rules, c.bytes = map[string]*rule{}, len(key)
 	}
 	c.rules[key] = compiled

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"actionplane/internal/action"
 	"actionplane/internal/config"
 	"actionplane/internal/policy"
@@ -114,5 +116,32 @@ func wantProblems(t *testing.T, got config.Problems, want ...string) {
 	}
 	if !ok {
 		t.Errorf("got problems:\n%v\nwant:\n%s", got, strings.Join(want, "\n"))
+	}
+}
+
+// show writes the results of a call as JSON, and an error as its text.
+func show(results ...any) string {
+	parts := make([]string, len(results))
+	for i, result := range results {
+		text, _ := json.Marshal(result)
+		parts[i] = string(text)
+		if err, ok := result.(error); ok {
+			parts[i] = err.Error()
+		}
+	}
+	return strings.Join(parts, " ")
+}
+
+func want[T comparable](t *testing.T, what string, got, wanted T) {
+	t.Helper()
+	if got != wanted {
+		t.Errorf("%s:\n got %v\nwant %v", what, got, wanted)
+	}
+}
+
+func wantIn(t *testing.T, got, part string) {
+	t.Helper()
+	if !strings.Contains(got, part) {
+		t.Errorf("%q lacks %q", got, part)
 	}
 }

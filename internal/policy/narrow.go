@@ -120,11 +120,12 @@ func isProse(name, text string) bool {
 	switch word {
 	case "content", "contents", "text", "message", "description", "title", "comment", "subject", "summary", "reason":
 		return true
-	case "body": // of a request, it may hold arguments of its own
+	case "body": // as JSON or a form, it holds arguments of its own
 		text = strings.TrimSpace(text)
-		return !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "[") && (!strings.Contains(text, "=") || strings.ContainsAny(text, " \n"))
+		form := strings.Contains(text, "=") && !strings.ContainsAny(text, " \n")
+		return !form && strings.IndexAny(text, "{[") != 0
 	case "string", "str":
-		return before == "old" || before == "new" || before == "old_" || before == "new_"
+		return slices.Contains([]string{"old", "new"}, strings.TrimRight(before, "_-"))
 	}
 	return false
 }
