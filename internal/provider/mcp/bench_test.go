@@ -29,7 +29,7 @@ func BenchmarkCall(b *testing.B) {
 			w.text(call)
 			measure(b, func() {
 				if answer, err := w.Call(b.Context(), call); answer.Result == nil {
-					b.Errorf("got %s, %v", answer, err)
+					b.Errorf("got %+v, %v", answer, err)
 				}
 			})
 		})

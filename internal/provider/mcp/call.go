@@ -14,6 +14,8 @@ import (
 	"actionplane/internal/wire"
 )
 
+const metaKey = "actionplane/idempotency_key"
+
 func (s *server) Call(ctx context.Context, call provider.Call) (provider.Answer, error) {
 	var answer provider.Answer
 	err := s.link(call.Tenant).use(ctx, func(c *conn) (err error) {
@@ -28,7 +30,7 @@ func (s *server) Call(ctx context.Context, call provider.Call) (provider.Answer,
 	case s.ctx.Err() != nil:
 		err = fmt.Errorf("%w, with the call unanswered", errClosed)
 	}
-	return provider.Answer{}, s.redact(err)
+	return provider.Answer{}, s.redactor.Redact(err)
 }
 
 func (c *conn) call(ctx context.Context, call provider.Call) (provider.Answer, error) {
@@ -40,6 +42,9 @@ func (c *conn) call(ctx context.Context, call provider.Call) (provider.Answer, e
 	if call.Progress != nil {
 		meta = rawjson.Object{{Name: wire.MetaProgressToken, Value: id}}
 		defer c.followProgress(id, call.Progress)()
+	}
+	if call.Key != "" {
+		meta = meta.With(metaKey, rawjson.String(call.Key))
 	}
 	params := append(make(rawjson.Object, 0, 3), rawjson.Member{Name: "name", Value: rawjson.String(call.Tool)})
 	if len(call.Arguments) > 0 {

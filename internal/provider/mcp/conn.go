@@ -168,6 +168,6 @@ func (c *conn) tell(message *outgoing) {
 	ctx, cancel := context.WithTimeout(c.ctx, 5*time.Second)
 	defer cancel()
 	if _, err := c.transport.send(ctx, message); err != nil {
-		c.log.Debug("a message was not delivered", "method", message.method, "error", c.server.redact(err))
+		c.log.Debug("a message was not delivered", "method", message.method, "error", c.server.redactor.Redact(err))
 	}
 }

@@ -101,7 +101,7 @@ func (w *watched) text(call provider.Call) string {
 	answer, err := w.Call(w.ctx, call)
 	var result struct{ Content []struct{ Text string } }
 	if err != nil || json.Unmarshal(answer.Result, &result) != nil || len(result.Content) == 0 {
-		w.t.Fatalf("%s: got %s, %v", call.Tool, answer, err)
+		w.t.Fatalf("%s: got %+v, %v", call.Tool, answer, err)
 	}
 	return result.Content[0].Text
 }

@@ -1,70 +1,43 @@
 package mcp
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"actionplane/internal/provider/once"
 	"actionplane/internal/wire"
 )
 
 // httpTransport speaks Streamable HTTP, on sockets that it shares with no other
 // connection.
 type httpTransport struct {
-	conn *conn
-	pool *http.Transport
-	url  *url.URL
-	host string // for the Host header, if the operator set one
+	conn   *conn
+	client *once.Client
+	url    *url.URL
 	// header goes with every request. It is replaced, never changed.
 	header atomic.Pointer[http.Header]
 }
 
-const (
-	maxIdleSockets = 512
-	maxRedirects   = 3
-	// goodbyeWait bounds the request that ends a session.
-	goodbyeWait = 300 * time.Millisecond
-)
+// goodbyeWait bounds the request that ends a session.
+const goodbyeWait = 300 * time.Millisecond
 
 func startHTTP(c *conn) error {
 	s := c.server
-	address, err := url.Parse(s.URL)
-	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
-		return errors.New("the url is not a valid http:// or https:// address")
+	address, header, err := once.Endpoint(s.URL, s.Headers, s.Version)
+	if err != nil {
+		return err
 	}
-	base := http.Request{Header: http.Header{"User-Agent": {"actionplane/" + s.Version}}}
-	if password, _ := address.User.Password(); address.User != nil {
-		base.SetBasicAuth(address.User.Username(), password)
-		address.User = nil
-	}
-	for name, value := range s.Headers {
-		base.Header.Set(name, value)
-	}
-	base.Header.Set("Content-Type", wire.TypeJSON)
-	base.Header.Set("Accept", wire.Accept)
-
-	t := &httpTransport{conn: c, url: address, host: base.Header.Get("Host"), pool: &http.Transport{
-		// With its own dialer, a Transport keeps to HTTP/1.1. That is wanted:
-		// the HTTP/2 client resends requests that may have been read.
-		DialContext:         s.dialer.dial,
-		Proxy:               http.ProxyFromEnvironment,
-		TLSClientConfig:     s.tls.Clone(),
-		TLSHandshakeTimeout: dialTimeout,
-		DisableCompression:  true,
-		MaxIdleConnsPerHost: maxIdleSockets,
-		IdleConnTimeout:     90 * time.Second,
-	}}
-	t.header.Store(&base.Header)
+	header.Set("Content-Type", wire.TypeJSON)
+	header.Set("Accept", wire.Accept)
+	t := &httpTransport{conn: c, url: address, client: once.NewClient(s.dialer, s.tls)}
+	t.header.Store(&header)
 	c.transport = t
 	return nil
 }
@@ -84,10 +57,10 @@ func (t *httpTransport) close() {
 		ctx, cancel := context.WithTimeout(context.Background(), goodbyeWait)
 		defer cancel()
 		if response, err := t.do(ctx, http.MethodDelete, *t.header.Load(), nil); err == nil {
-			release(response)
+			once.Release(response)
 		}
 	}
-	t.pool.CloseIdleConnections()
+	t.client.CloseIdle()
 }
 
 func (t *httpTransport) send(ctx context.Context, message *outgoing) (jsontext.Value, error) {
@@ -122,7 +95,7 @@ func (t *httpTransport) post(ctx context.Context, message *outgoing) (jsontext.V
 		return nil, failure(response, message.id)
 	}
 	if message.id == nil {
-		release(response)
+		once.Release(response)
 		return nil, nil
 	}
 	if session := response.Header.Get(wire.HeaderSession); message.method == "initialize" && session != "" {
@@ -154,41 +127,6 @@ func (t *httpTransport) sessionLost(ctx context.Context, refused *refusal) bool 
 
 // do makes a request, following only redirects that keep its method and origin.
 func (t *httpTransport) do(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
-	address := t.url
-	for range maxRedirects + 1 {
-		response, err := t.roundTrip(ctx, method, address, header, body)
-		if err != nil || response.StatusCode != http.StatusTemporaryRedirect && response.StatusCode != http.StatusPermanentRedirect {
-			return response, err
-		}
-		release(response)
-		address, err = address.Parse(response.Header.Get("Location"))
-		if err != nil || address.Scheme != t.url.Scheme || !strings.EqualFold(address.Host, t.url.Host) {
-			return nil, fmt.Errorf("%s, to another origin, which is not followed: correct the url", statusText(response.StatusCode))
-		}
-	}
-	return nil, fmt.Errorf("the server redirects more than %d times", maxRedirects)
-}
-
-// roundTrip writes a request to one socket at most. Without GetBody, net/http
-// cannot resend a body, whatever the headers say.
-func (t *httpTransport) roundTrip(ctx context.Context, method string, address *url.URL, header http.Header, body []byte) (*http.Response, error) {
-	for {
-		request := http.Request{Method: method, URL: address, Host: t.host, Header: header, ContentLength: int64(len(body))}
-		if body != nil {
-			request.Body = io.NopCloser(bytes.NewReader(body))
-		}
-		var w witness
-		response, err := t.pool.RoundTrip(request.WithContext(w.watch(ctx)))
-		switch {
-		case err == nil:
-			return response, nil
-		case !w.wroteNothing():
-			return nil, unanswered(ctx, err)
-		case ctx.Err() != nil:
-			return nil, unsent{error: fmt.Errorf("cannot reach %s: %w", t.url.Host, ctx.Err())}
-		case !w.reused:
-			return nil, unsent{error: fmt.Errorf("cannot reach %s: %w", t.url.Host, err)}
-		}
-		// The socket was stale. There are only so many of those.
-	}
+	return t.client.Do(ctx, once.Request{Method: method, URL: t.url, Header: header, Body: body},
+		http.StatusTemporaryRedirect, http.StatusPermanentRedirect)
 }

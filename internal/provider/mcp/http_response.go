@@ -4,21 +4,18 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"actionplane/internal/provider/once"
 	"actionplane/internal/wire"
 )
 
 const (
 	// maxErrorBody bounds what is read of a body that is no success.
 	maxErrorBody = 1 << 20
-	// releaseWait is how long the end of a body is worth waiting for.
-	releaseWait = 25 * time.Millisecond
 	// A stream is resumed until so many tries in a row have brought no event.
 	maxResumes  = 3
 	resumePause = 100 * time.Millisecond
@@ -30,13 +27,6 @@ var errNoAnswer = errors.New("the server's response ended without an answer")
 type broken struct{ error }
 
 func (b broken) Unwrap() error { return b.error }
-
-func unanswered(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return fmt.Errorf("no answer from the server: %w", ctx.Err())
-	}
-	return fmt.Errorf("the connection broke before the answer: %w", err)
-}
 
 // follow returns the answer to a request. If its stream ends early and has
 // numbered events, it asks for the rest, which does not send the request again.
@@ -59,7 +49,7 @@ func (t *httpTransport) follow(ctx context.Context, response *http.Response, req
 		case <-t.conn.server.ctx.Done():
 			return nil, err
 		case <-ctx.Done():
-			return nil, unanswered(ctx, err)
+			return nil, once.Unanswered(ctx, err)
 		}
 		// However this fails, it says nothing of the request: that stays lost.
 		if response, _ = t.openStream(ctx, t.headerWith(wire.HeaderLastEvent, at.ID)); response == nil {
@@ -72,7 +62,7 @@ func (t *httpTransport) follow(ctx context.Context, response *http.Response, req
 func (t *httpTransport) read(ctx context.Context, response *http.Response, request *outgoing, at *wire.Position) (jsontext.Value, error) {
 	stream := wire.IsEventStream(response)
 	if stream {
-		defer release(response)
+		defer once.Release(response)
 	} else {
 		defer response.Body.Close()
 	}
@@ -80,7 +70,7 @@ func (t *httpTransport) read(ctx context.Context, response *http.Response, reque
 		if _, long := errors.AsType[*wire.TooLongError](err); long {
 			return nil, unreadable(err)
 		} else if err != nil {
-			return nil, broken{unanswered(ctx, err)}
+			return nil, broken{once.Unanswered(ctx, err)}
 		}
 		m, err := wire.Parse(raw)
 		switch {
@@ -101,10 +91,10 @@ func (t *httpTransport) read(ctx context.Context, response *http.Response, reque
 // comes from a gateway that does not know what the server did; so may any other
 // 5xx without a JSON-RPC error.
 func failure(response *http.Response, id jsontext.Value) error {
-	defer release(response)
+	defer once.Release(response)
 	status := response.StatusCode
 	if status/100 != 4 && status/100 != 5 || status == http.StatusBadGateway || status == http.StatusGatewayTimeout {
-		return errors.New(statusText(status))
+		return errors.New(once.StatusText(status))
 	}
 	refused := &refusal{status: status}
 	for raw := range wire.Messages(response, maxErrorBody) {
@@ -114,20 +104,11 @@ func failure(response *http.Response, id jsontext.Value) error {
 	}
 	if refused.object == nil {
 		if status/100 == 5 {
-			return errors.New(statusText(status))
+			return errors.New(once.StatusText(status))
 		}
-		refused.object = wire.ErrorObject(wire.CodeInternal, statusText(status), nil)
+		refused.object = wire.ErrorObject(wire.CodeInternal, once.StatusText(status), nil)
 	}
 	return refused
-}
-
-// release closes a response, reading it to its end first so that the socket can
-// be used again. A server that keeps it open loses the socket instead.
-func release(response *http.Response) {
-	limit := time.AfterFunc(releaseWait, func() { _ = response.Body.Close() })
-	_, _ = io.Copy(io.Discard, response.Body)
-	limit.Stop()
-	_ = response.Body.Close()
 }
 
 // openStream makes a GET request for events. It may change header.
@@ -139,8 +120,8 @@ func (t *httpTransport) openStream(ctx context.Context, header http.Header) (*ht
 		return nil, err
 	}
 	if status := response.StatusCode; status != http.StatusOK || !wire.IsEventStream(response) {
-		release(response)
-		return nil, &refusal{status: status, object: wire.ErrorObject(wire.CodeInternal, statusText(status), nil)}
+		once.Release(response)
+		return nil, &refusal{status: status, object: wire.ErrorObject(wire.CodeInternal, once.StatusText(status), nil)}
 	}
 	return response, nil
 }

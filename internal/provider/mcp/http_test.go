@@ -145,7 +145,7 @@ func TestAWriteIsSentOnce(t *testing.T) {
 			if test.lost != "" {
 				wantLost(t, err, test.lost)
 			} else if err != nil || string(answer.Result) != test.result || !strings.Contains(string(answer.Error), test.refused) {
-				t.Errorf("got %s, %v", answer, err)
+				t.Errorf("got %+v, %v", answer, err)
 			}
 			if n := peer.count("tools/call") + elsewhere.count("tools/call"); n != 1 {
 				t.Errorf("sent %d times", n)
@@ -236,7 +236,7 @@ func TestALostSessionIsReplacedOnce(t *testing.T) {
 func TestRefusingEveryPingIsNoLostSession(t *testing.T) {
 	w, peer := startRaw(t, map[string]step{"tools/call": respond(400, "", ""), "ping": respond(400, "", "")})
 	if answer, err := w.try("t"); answer.Error == nil || peer.count("tools/call") != 1 {
-		t.Errorf("got %s, %v, sent %d times", answer, err, peer.count("tools/call"))
+		t.Errorf("got %+v, %v, sent %d times", answer, err, peer.count("tools/call"))
 	}
 }
 
@@ -345,5 +345,18 @@ func TestCloseEndsTheSession(t *testing.T) {
 	receive(t, w.listings)
 	if w.Close(); peer.count("DELETE") != 1 {
 		t.Error("the session was left open")
+	}
+}
+
+func TestTheKeyGoesIntoMeta(t *testing.T) {
+	params := make(chan string, 2)
+	w, _ := startRaw(t, map[string]step{"tools/call": then(func(_ http.ResponseWriter, _ *http.Request, m wire.Message) {
+		params <- string(m.Params)
+	}, result(okResult))})
+	for key, want := range map[string]string{"": `{"name":"t"}`, "act_1": `{"name":"t","_meta":{"actionplane/idempotency_key":"act_1"}}`} {
+		w.text(provider.Call{Tool: "t", Key: key})
+		if got := receive(t, params); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }

@@ -11,11 +11,11 @@ import (
 	"context"
 	"crypto/tls"
 	"log/slog"
-	"strings"
 	"sync"
 	"time"
 
 	"actionplane/internal/provider"
+	"actionplane/internal/provider/once"
 	"actionplane/internal/rawjson"
 )
 
@@ -61,8 +61,8 @@ type server struct {
 	ctx        context.Context // ends with Close
 	cancel     context.CancelCauseFunc
 	reporter   reporter
-	dialer     *dialer
-	redactor   *strings.Replacer
+	dialer     *once.Dialer
+	redactor   once.Redactor
 	tls        *tls.Config // nil for the system's roots
 	modernMeta rawjson.Object
 	links      sync.Map // tenant to *link
@@ -79,7 +79,7 @@ func newServer(options Options) *server {
 	options.MaxResult = cmp.Or(options.MaxResult, 32<<20)
 	options.Version = cmp.Or(options.Version, "unknown")
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler)).With("provider", options.Name)
-	s := &server{Options: options, dialer: newDialer(), redactor: newRedactor(options), timing: timing{
+	s := &server{Options: options, dialer: once.NewDialer(), redactor: once.NewRedactor(options.URL, options.Headers), timing: timing{
 		slow: 2 * time.Second, start: 2 * time.Minute, list: 30 * time.Second,
 		relist: time.Minute, idle: 30 * time.Minute, backoff: 250 * time.Millisecond,
 	}}
@@ -94,7 +94,7 @@ func (s *server) Start(watcher provider.Watcher) {
 }
 
 func (s *server) Refresh(ctx context.Context) error {
-	return s.redact(s.link(s.Tenant).use(ctx, func(c *conn) error { return c.refresh(ctx) }))
+	return s.redactor.Redact(s.link(s.Tenant).use(ctx, func(c *conn) error { return c.refresh(ctx) }))
 }
 
 func (s *server) Close() {
@@ -102,7 +102,7 @@ func (s *server) Close() {
 	s.cancel(errClosed)
 	s.mu.Unlock()
 	s.workers.Wait()
-	s.dialer.close()
+	s.dialer.Close()
 }
 
 // spawn runs work that Close waits for. After Close it reports false.

@@ -66,13 +66,13 @@ func TestEveryRevisionListsAndCalls(t *testing.T) {
 					arguments := fmt.Sprintf("{\"n\":9007199254740993,\n\"region\":\"é%d\"}", i)
 					answer, err := w.Call(w.ctx, provider.Call{Tool: "echo", Arguments: jsontext.Value(arguments), Check: w.lists(`"whoami"`)})
 					if text := string(answer.Result); !strings.Contains(text, "9007199254740993") || !strings.Contains(text, fmt.Sprintf(`é%d\"`, i)) {
-						t.Errorf("got %s, %v", answer, err)
+						t.Errorf("got %+v, %v", answer, err)
 					}
 				})
 			}
 			callers.Wait()
 			if answer, err := w.try("missing"); err != nil || !strings.Contains(string(answer.Error), "unknown tool") {
-				t.Errorf("got %s, %v", answer, err)
+				t.Errorf("got %+v, %v", answer, err)
 			}
 			if c, _ := w.link("").connect(w.ctx, false); c.modern.Load() != k.modern {
 				t.Errorf("the latest revision: got %v", !k.modern)
@@ -181,7 +181,7 @@ func TestUnfinishedResultsAreLostAnswers(t *testing.T) {
 	} {
 		answer, err := answerOf(jsontext.Value(result))
 		if (answer.Result != nil) != (want == "") || answer.Error != nil || !strings.Contains(fmt.Sprint(err), want) {
-			t.Errorf("%s: got %s, %v", result, answer, err)
+			t.Errorf("%s: got %+v, %v", result, answer, err)
 		}
 	}
 }

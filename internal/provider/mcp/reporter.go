@@ -80,7 +80,7 @@ func (r *reporter) fault(c *conn, err error) {
 	if c.ctx.Err() != nil || errors.Is(err, provider.ErrSlow) && c.ready() {
 		return
 	}
-	if err = c.server.redact(err); c.main && r.watcher != nil {
+	if err = c.server.redactor.Redact(err); c.main && r.watcher != nil {
 		r.down = true
 		r.watcher.Failed(err)
 	} else {

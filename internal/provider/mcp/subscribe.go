@@ -54,7 +54,7 @@ func (c *conn) keepListening(listen func() error) {
 		since := time.Now()
 		refused, ok := errors.AsType[*refusal](listen())
 		if ok && !passing(refused.status) {
-			c.log.Debug("the server offers no stream of notifications", "error", c.server.redact(refused))
+			c.log.Debug("the server offers no stream of notifications", "error", c.server.redactor.Redact(refused))
 			return
 		}
 		// The server may have restarted with other tools, or be gone.

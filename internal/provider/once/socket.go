@@ -1,32 +1,39 @@
-package mcp
+package once
 
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
+	"net/http"
 	"net/http/httptrace"
+	"net/url"
 	"sync"
 	"time"
 )
 
-// dialer makes sockets that all close with it, which ends the calls in flight
+// Dialer makes sockets that all close with it, which ends the calls in flight
 // without costing each a context of its own.
-type dialer struct {
+type Dialer struct {
 	ctx   context.Context
 	close context.CancelFunc
 }
 
-func newDialer() *dialer {
-	d := new(dialer)
+// NewDialer returns a dialer for all the clients of one provider.
+func NewDialer() *Dialer {
+	d := new(Dialer)
 	d.ctx, d.close = context.WithCancel(context.Background())
 	return d
 }
+
+// Close closes every socket, and keeps new ones from being made.
+func (d *Dialer) Close() { d.close() }
 
 const dialTimeout = 10 * time.Second
 
 // dial ignores the request's context, as net/http does: another request may
 // use the socket.
-func (d *dialer) dial(_ context.Context, network, address string) (net.Conn, error) {
+func (d *Dialer) dial(_ context.Context, network, address string) (net.Conn, error) {
 	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(d.ctx, network, address)
 	if err != nil {
 		return nil, err
@@ -71,9 +78,26 @@ type witness struct {
 	reused bool
 }
 
-func (w *witness) watch(ctx context.Context) context.Context {
+type witnessKey struct{}
+
+// watch returns the request to send, which net/http cannot send twice. It cannot
+// rewind a body without GetBody, and proxy stops a request that has none.
+func (w *witness) watch(ctx context.Context, request *http.Request) *http.Request {
 	w.trace.GotConn = w.gotConn
-	return httptrace.WithClientTrace(ctx, &w.trace)
+	if request.Body == nil {
+		ctx = context.WithValue(ctx, witnessKey{}, w)
+	}
+	return request.WithContext(httptrace.WithClientTrace(ctx, &w.trace))
+}
+
+// proxy is asked before each try, which makes it the place to stop a second.
+// When a used socket breaks, net/http resends a GET, and anything that has an
+// Idempotency-Key, although the server may have acted on it.
+func proxy(request *http.Request) (*url.URL, error) {
+	if w, ok := request.Context().Value(witnessKey{}).(*witness); ok && w.socket != nil {
+		return nil, errors.New("the server closed the socket")
+	}
+	return http.ProxyFromEnvironment(request)
 }
 
 func (w *witness) gotConn(info httptrace.GotConnInfo) {

@@ -1,0 +1,122 @@
+// Package once sends an HTTP request at most once, and knows whether it was
+// sent. Every provider that speaks HTTP goes through it.
+package once
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	maxIdleSockets = 512
+	maxRedirects   = 3
+	// releaseWait is how long the end of a body is worth waiting for.
+	releaseWait = 25 * time.Millisecond
+)
+
+// Endpoint returns a provider's URL without its login, and the header for every
+// request to it: that login, the plane's name and the operator's headers.
+func Endpoint(address string, headers map[string]string, version string) (*url.URL, http.Header, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, nil, errors.New("the url is not a valid http:// or https:// address")
+	}
+	base := http.Request{Header: http.Header{"User-Agent": {"actionplane/" + version}}}
+	if password, _ := u.User.Password(); u.User != nil {
+		base.SetBasicAuth(u.User.Username(), password)
+		u.User = nil
+	}
+	for name, value := range headers {
+		base.Header.Set(name, value)
+	}
+	return u, base.Header, nil
+}
+
+// Client has sockets that it shares with no other. It is safe for concurrent use.
+type Client struct{ pool *http.Transport }
+
+// NewClient returns a client. With a nil config it trusts the system's roots.
+func NewClient(dialer *Dialer, config *tls.Config) *Client {
+	return &Client{&http.Transport{
+		// With its own dialer, a Transport keeps to HTTP/1.1. That is wanted:
+		// the HTTP/2 client resends requests that may have been read.
+		DialContext:         dialer.dial,
+		Proxy:               proxy,
+		TLSClientConfig:     config.Clone(),
+		TLSHandshakeTimeout: dialTimeout,
+		DisableCompression:  true,
+		MaxIdleConnsPerHost: maxIdleSockets,
+		IdleConnTimeout:     90 * time.Second,
+	}}
+}
+
+// CloseIdle closes the sockets that no request is using.
+func (c *Client) CloseIdle() { c.pool.CloseIdleConnections() }
+
+// Request is what to send. A client changes none of it.
+type Request struct {
+	Method string
+	URL    *url.URL
+	Header http.Header
+	Body   []byte
+}
+
+// Do sends a request. It follows redirects of the given statuses, which must be
+// ones that say that the server did not act, and never to another origin. An
+// error is provider.ErrNotSent only if no byte of the request was written.
+func (c *Client) Do(ctx context.Context, request Request, follow ...int) (*http.Response, error) {
+	origin := request.URL
+	for range maxRedirects + 1 {
+		response, err := c.roundTrip(ctx, request)
+		if err != nil || !slices.Contains(follow, response.StatusCode) {
+			return response, err
+		}
+		Release(response)
+		request.URL, err = request.URL.Parse(response.Header.Get("Location"))
+		if err != nil || request.URL.Scheme != origin.Scheme || !strings.EqualFold(request.URL.Host, origin.Host) {
+			return nil, fmt.Errorf("%s, to another origin, which is not followed: correct the url", StatusText(response.StatusCode))
+		}
+	}
+	return nil, fmt.Errorf("the server redirects more than %d times", maxRedirects)
+}
+
+// roundTrip writes a request to one socket at most.
+func (c *Client) roundTrip(ctx context.Context, r Request) (*http.Response, error) {
+	for {
+		request := http.Request{Method: r.Method, URL: r.URL, Host: r.Header.Get("Host"), Header: r.Header, ContentLength: int64(len(r.Body))}
+		if len(r.Body) > 0 {
+			request.Body = io.NopCloser(bytes.NewReader(r.Body))
+		}
+		var w witness
+		response, err := c.pool.RoundTrip(w.watch(ctx, &request))
+		switch {
+		case err == nil:
+			return response, nil
+		case !w.wroteNothing():
+			return nil, Unanswered(ctx, err)
+		case ctx.Err() != nil:
+			return nil, unreachable{r.URL.Host, ctx.Err()}
+		case !w.reused:
+			return nil, unreachable{r.URL.Host, err}
+		}
+		// The socket was stale. There are only so many of those.
+	}
+}
+
+// Release closes a response, reading it to its end first so that the socket can
+// be used again. A server that keeps it open loses the socket instead.
+func Release(response *http.Response) {
+	limit := time.AfterFunc(releaseWait, func() { _ = response.Body.Close() })
+	_, _ = io.Copy(io.Discard, response.Body)
+	limit.Stop()
+	_ = response.Body.Close()
+}
