@@ -54,17 +54,6 @@ func (c *Config) check(d *decoder, n *node) {
 	}
 }
 
-// settings returns every string of a provider in which ${...} expands.
-func settings(provider *node) []*node {
-	var all []*node
-	if mcp := provider.get("mcp"); mcp != nil {
-		for _, value := range mcp.items {
-			all = append(all, value.scalars()...)
-		}
-	}
-	return all
-}
-
 func (c *Config) declaredSecret(ref Ref) (string, error) {
 	if _, declared := c.Secrets[ref.Name]; declared || !ref.Secret {
 		return "", nil
@@ -87,45 +76,6 @@ func (s *Secret) check(d *decoder, n *node) {
 	// The text is not quoted: it may be the secret itself, put here by mistake.
 	if s.Env != "" && !variableName().MatchString(s.Env) {
 		d.fail(n.get("env").line, "env must be just the name of a variable, such as SHOP_TOKEN")
-	}
-}
-
-func (p *Provider) check(_ *decoder, n *node) {
-	p.lines = map[string]int{}
-	for _, setting := range slices.Backward(settings(n)) {
-		p.lines[setting.text] = setting.line
-	}
-}
-
-func (m *MCP) check(d *decoder, n *node) {
-	switch transports := written(n, "url", "command"); {
-	case len(transports) == 0:
-		d.fail(n.line, "mcp needs a url or a command")
-	case len(transports) == 2:
-		d.fail(n.line, "mcp has both a url and a command; keep one")
-	case transports[0] == "url":
-		for _, key := range written(n, "args", "env", "cwd") {
-			d.fail(n.get(key).line, "%s goes with command, but this provider has a url", key)
-		}
-	case n.get("headers") != nil:
-		d.fail(n.get("headers").line, "headers goes with url, but this provider has a command")
-	}
-	if m.URL != "" && !strings.Contains(m.URL, "${") && !isHTTP(m.URL) {
-		d.fail(n.get("url").line, "url must be an http:// or https:// address")
-	}
-	lines := map[string]int{}
-	for _, name := range n.get("headers").names() {
-		if !headerName().MatchString(name.text) {
-			d.fail(name.line, "a header name may not hold spaces, colons or quotes; write Name: value")
-		} else if first, repeated := lines[strings.ToLower(name.text)]; repeated {
-			d.fail(name.line, "duplicate header %q; the first is on line %d", name.text, first)
-		}
-		lines[strings.ToLower(name.text)] = name.line
-	}
-	for _, name := range n.get("env").names() {
-		if name.text == "" || strings.ContainsAny(name.text, "=\x00") {
-			d.fail(name.line, "a variable's name may not be empty or hold =; write NAME: value")
-		}
 	}
 }
 

@@ -35,28 +35,6 @@ type Secret struct {
 	Command []string `yaml:"command,nonempty" doc:"A program that prints the secret, followed by its arguments."` // run without a shell, in Config.Dir
 }
 
-// Provider is a source of tools.
-type Provider struct {
-	Pos              Pos
-	MCP              *MCP `yaml:"mcp,required" doc:"An MCP server, reached by url or started by command."`
-	TrustAnnotations bool `yaml:"trust_annotations" doc:"Believe the server's own hints about what its tools do."`
-
-	// lines has the line of each setting, by its text, for errors in Expand.
-	lines map[string]int
-}
-
-// MCP is an MCP server, reached by URL or started by Command. Its strings are
-// as written: ${...} is expanded when the provider starts, so that one unset
-// variable stops one provider.
-type MCP struct {
-	URL     string            `yaml:"url,nonempty" doc:"The server's http or https address."`
-	Headers map[string]string `yaml:"headers" doc:"HTTP headers to send to url."`
-	Command string            `yaml:"command,nonempty" doc:"The program to start. No shell is used."`
-	Args    []string          `yaml:"args" doc:"The program's arguments."`
-	Env     map[string]string `yaml:"env" doc:"Environment variables for the program."`
-	Cwd     string            `yaml:"cwd,nonempty" doc:"The program's working folder; by default, this file's."` // relative to Config.Dir
-}
-
 // Expr is CEL source. Text is empty only when the key was left out.
 type Expr struct {
 	Pos  Pos

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
@@ -18,50 +19,90 @@ type Ref struct {
 	Default *string
 }
 
-// Expand returns the provider's settings with each ${...} replaced by what
+// expansion expands the settings of one provider, and collects their faults.
+type expansion struct {
+	provider Provider
+	name     string
+	resolve  func(Ref) (string, error)
+	problems Problems
+}
+
+func (e *expansion) fail(setting string, err error) {
+	problem := Problem{Pos: e.provider.Pos, Message: fmt.Sprintf("provider %s: %v", e.name, err)}
+	if line, ok := e.provider.lines[setting]; ok {
+		problem.Line = line
+	}
+	if !slices.Contains(e.problems, problem) {
+		e.problems = append(e.problems, problem)
+	}
+}
+
+func (e *expansion) one(setting string) string {
+	value, errs := expand(setting, e.resolve)
+	for _, err := range errs {
+		e.fail(setting, err)
+	}
+	return value
+}
+
+func (e *expansion) each(settings map[string]string) map[string]string {
+	values := maps.Clone(settings)
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		values[key] = e.one(values[key])
+	}
+	return values
+}
+
+func (e *expansion) err() error {
+	slices.SortStableFunc(e.problems, func(a, b Problem) int { return a.Line - b.Line })
+	return e.problems.Err()
+}
+
+// Expand returns an MCP provider's settings with each ${...} replaced by what
 // resolve returns for it. Those values are not expanded again, and $${ stands
 // for ${. The error is [Problems], each naming the provider by the given name.
 func (p Provider) Expand(name string, resolve func(Ref) (string, error)) (MCP, error) {
-	var problems Problems
-	fail := func(setting string, err error) {
-		problem := Problem{Pos: p.Pos, Message: fmt.Sprintf("provider %s: %v", name, err)}
-		if line, ok := p.lines[setting]; ok {
-			problem.Line = line
-		}
-		if !slices.Contains(problems, problem) {
-			problems = append(problems, problem)
-		}
-	}
-	one := func(setting string) string {
-		value, errs := expand(setting, resolve)
-		for _, err := range errs {
-			fail(setting, err)
-		}
-		return value
-	}
+	e := expansion{provider: p, name: name, resolve: resolve}
 	m := *p.MCP
-	m.URL, m.Command, m.Cwd = one(m.URL), one(m.Command), one(m.Cwd)
-	m.Args, m.Headers, m.Env = slices.Clone(m.Args), maps.Clone(m.Headers), maps.Clone(m.Env)
+	m.URL, m.Command, m.Cwd, m.Args = e.one(m.URL), e.one(m.Command), e.one(m.Cwd), slices.Clone(m.Args)
 	for i, arg := range m.Args {
-		m.Args[i] = one(arg)
+		m.Args[i] = e.one(arg)
 	}
-	for _, values := range []map[string]string{m.Headers, m.Env} {
-		for _, key := range slices.Sorted(maps.Keys(values)) {
-			values[key] = one(values[key])
-		}
-	}
+	m.Headers, m.Env = e.each(m.Headers), e.each(m.Env)
 	switch {
-	case problems != nil:
+	case e.problems != nil:
 	case p.MCP.URL != "" && !isHTTP(m.URL):
-		fail(p.MCP.URL, errors.New("url does not expand to an http:// or https:// address"))
+		e.fail(p.MCP.URL, errors.New("url does not expand to an http:// or https:// address"))
 	case p.MCP.URL == "" && m.Command == "":
-		fail(p.MCP.Command, errors.New("command expands to nothing"))
+		e.fail(p.MCP.Command, errors.New("command expands to nothing"))
 	}
-	if problems != nil {
-		slices.SortStableFunc(problems, func(a, b Problem) int { return a.Line - b.Line })
-		return MCP{}, problems
+	if err := e.err(); err != nil {
+		return MCP{}, err
 	}
 	return m, nil
+}
+
+// ExpandEndpoint is [Provider.Expand] for an openapi or http provider.
+func (p Provider) ExpandEndpoint(name string, resolve func(Ref) (string, error)) (Endpoint, error) {
+	e := expansion{provider: p, name: name, resolve: resolve}
+	written, basic := p.endpoint()
+	endpoint := Endpoint{URL: e.one(written.URL), Headers: e.each(written.Headers), Query: e.each(written.Query)}
+	if e.problems == nil && !isBaseURL(endpoint.URL) {
+		e.fail(written.URL, errors.New("url does not expand to "+wantBaseURL))
+	}
+	if basic != nil {
+		user := e.one(basic.User)
+		if strings.Contains(user, ":") {
+			e.fail(basic.User, errors.New("the user under basic may not hold a colon"))
+		}
+		headers := map[string]string{"Authorization": "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+e.one(basic.Password)))}
+		maps.Copy(headers, endpoint.Headers)
+		endpoint.Headers = headers
+	}
+	if err := e.err(); err != nil {
+		return Endpoint{}, err
+	}
+	return endpoint, nil
 }
 
 // Literal returns the setting that expands to exactly text, for providers that

@@ -14,6 +14,8 @@ import (
 	"actionplane/internal/config"
 	"actionplane/internal/policy"
 	"actionplane/internal/provider"
+	"actionplane/internal/provider/http"
+	"actionplane/internal/provider/http/openapi"
 	"actionplane/internal/provider/mcp"
 	"actionplane/internal/registry"
 	"actionplane/internal/secret"
@@ -64,13 +66,25 @@ func (s setup) check() error {
 }
 
 // with returns the setup under another config. It reads the config's secrets,
-// and returns warnings about those that it could not.
+// and returns warnings about those that it could not, and about the operations of
+// an API that are left out.
 func (s setup) with(ctx context.Context, cfg *config.Config, vault *secret.Vault, log *slog.Logger) (setup, config.Problems) {
 	settings := vault.Load(ctx, cfg)
+	warnings := settings.Problems()
 	s.config, s.servers = cfg, nil
 	for _, name := range slices.Sorted(maps.Keys(cfg.Providers)) {
-		server, err := settings.MCP(name)
-		source := mcpSource(name, server, cfg.Limits.ResultSize, log)
+		var source registry.Source
+		var err error
+		if cfg.Providers[name].MCP != nil {
+			var server config.MCP
+			server, err = settings.MCP(name)
+			source = mcpSource(name, server, cfg.Limits.ResultSize, log)
+		} else {
+			var options http.Options
+			options, err = httpOptions(name, cfg, settings)
+			source = httpSource(name, options)
+			warnings = append(warnings, leftOut(name, cfg.Providers[name].Pos, options)...)
+		}
 		source.TrustAnnotations = cfg.Providers[name].TrustAnnotations
 		// With secrets masked, so that rotating one voids no approval.
 		source.Target = vault.MaskText(source.Target)
@@ -80,7 +94,46 @@ func (s setup) with(ctx context.Context, cfg *config.Config, vault *secret.Vault
 		}
 		s.servers = append(s.servers, source)
 	}
-	return s, settings.Problems()
+	return s, warnings
+}
+
+// httpOptions reads an API's spec, if it has one, so that each load sees the
+// file as it is then.
+func httpOptions(name string, cfg *config.Config, settings *secret.Settings) (http.Options, error) {
+	endpoint, err := settings.Endpoint(name)
+	options := http.Options{
+		URL: endpoint.URL, Headers: endpoint.Headers, Query: endpoint.Query, MaxResult: cfg.Limits.ResultSize, Version: version.String(),
+	}
+	switch p := cfg.Providers[name]; {
+	case err != nil:
+	case p.HTTP != nil:
+		options.Operations = p.HTTP.Operations
+	default:
+		options.Operations, err = openapi.Load(cfg.Abs(p.OpenAPI.Spec), openapi.Supplied{Headers: endpoint.Headers, Query: endpoint.Query})
+	}
+	return options, err
+}
+
+func httpSource(name string, options http.Options) registry.Source {
+	definitions := make([]string, len(options.Operations))
+	for i, o := range options.Operations {
+		definition, _ := o.Definition() // Open reports the error
+		definitions[i] = string(definition)
+	}
+	return registry.Source{
+		Name: name, Target: options.URL,
+		Settings: fmt.Sprintf("%q %q %q %d %x", options.URL, options.Headers, options.Query, options.MaxResult, action.Digest(definitions...)),
+		Open:     func() (provider.Provider, error) { return http.New(options) },
+	}
+}
+
+func leftOut(name string, at config.Pos, options http.Options) (warnings config.Problems) {
+	for _, o := range options.Operations {
+		if o.Fault != nil {
+			warnings = append(warnings, config.Problem{Pos: at, Warning: true, Message: fmt.Sprintf("%s.%s is left out: %v", name, o.Name, o.Fault)})
+		}
+	}
+	return warnings
 }
 
 func mcpSource(name string, server config.MCP, maxResult int64, log *slog.Logger) registry.Source {

@@ -40,12 +40,22 @@ func (v *Vault) addUndeclared(name, value string) {
 	}
 }
 
-// addSettings adds the credentials in a provider's expanded settings.
-func (v *Vault) addSettings(provider string, m config.MCP) {
-	v.addURL(provider, m.URL)
-	for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
-		v.addHeader(provider, name, m.Headers[name])
+// addEndpoint adds the credentials that go with each request to a URL.
+func (v *Vault) addEndpoint(provider string, e config.Endpoint) {
+	v.addURL(provider, e.URL)
+	for _, name := range slices.Sorted(maps.Keys(e.Headers)) {
+		v.addHeader(provider, name, e.Headers[name])
 	}
+	for _, name := range slices.Sorted(maps.Keys(e.Query)) {
+		if isSecretName(name) {
+			v.addUndeclared(provider+"."+name, e.Query[name])
+		}
+	}
+}
+
+// addSettings adds the credentials in an MCP provider's expanded settings.
+func (v *Vault) addSettings(provider string, m config.MCP) {
+	v.addEndpoint(provider, config.Endpoint{URL: m.URL, Headers: m.Headers})
 	for _, name := range slices.Sorted(maps.Keys(m.Env)) {
 		v.addVariable(name, m.Env[name])
 	}

@@ -85,6 +85,19 @@ func (s *Settings) MCP(provider string) (config.MCP, error) {
 	return m, nil
 }
 
+// Endpoint is MCP for an openapi or http provider.
+func (s *Settings) Endpoint(provider string) (config.Endpoint, error) {
+	p := s.config.Providers[provider]
+	if p.OpenAPI == nil && p.HTTP == nil {
+		return config.Endpoint{}, fmt.Errorf("no HTTP provider is named %q", provider)
+	}
+	endpoint, err := p.ExpandEndpoint(provider, s.resolve)
+	if err == nil {
+		s.vault.addEndpoint(provider, endpoint)
+	}
+	return endpoint, err
+}
+
 func (s *Settings) resolve(ref config.Ref) (string, error) {
 	if ref.Secret {
 		r, declared := s.secrets[ref.Name]

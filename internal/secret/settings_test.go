@@ -197,3 +197,42 @@ func TestAddEnvironment(t *testing.T) {
 	v.AddEnvironment([]string{"AWS_SECRET_ACCESS_KEY=" + slashKey, "DATABASE_URL=postgres://app:db-password@db/shop"})
 	masks(t, v, map[string]string{slashKey: "AWS_SECRET_ACCESS_KEY", "db-password": "DATABASE_URL.password", "postgres://app": ""})
 }
+
+func TestAnEndpointIsExpandedAndMasked(t *testing.T) {
+	t.Setenv("HOST", "crm.example")
+	t.Setenv("DECLARED", "declared-value")
+	v, s := load(t.Context(), t, `secrets: {mine: {env: DECLARED}}
+providers:
+  crm:
+    openapi:
+      spec: ${HOST}.json
+      url: https://${HOST}/v1
+      headers: {X-Api-Key: header-value}
+      query: {api_key: query-value, appid: "${secret:mine}", region: europe-west}
+      basic: {user: ann, password: basic-value}
+  unset: {openapi: {spec: a.json, url: "https://a.example", query: {key: "${NOT_SET}"}}}
+  asks: {openapi: {spec: a.json, url: "https://a.example/${NOT_SET:-?key=1}"}}
+  colon: {openapi: {spec: a.json, url: "https://a.example", basic: {user: "a:b"}}}
+`, nil)
+	want := config.Endpoint{
+		URL:     "https://crm.example/v1",
+		Headers: map[string]string{"X-Api-Key": "header-value", "Authorization": "Basic YW5uOmJhc2ljLXZhbHVl"},
+		Query:   map[string]string{"api_key": "query-value", "appid": "declared-value", "region": "europe-west"},
+	}
+	if got, err := s.Endpoint("crm"); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, %v", got, err)
+	}
+	masks(t, v, map[string]string{
+		"header-value": "crm.X-Api-Key", "query-value": "crm.api_key", "declared-value": "mine",
+		"basic-value": "crm.Authorization", "YW5uOmJhc2ljLXZhbHVl": "crm.Authorization", "europe-west ann": "",
+	})
+	for provider, want := range map[string]string{
+		"unset": "a.yaml:11: provider unset: the environment variable NOT_SET is not set",
+		"asks":  "a.yaml:12: provider asks: url does not expand to an http:// or https:// address with no ?",
+		"colon": "a.yaml:13: provider colon: the user under basic may not hold a colon",
+	} {
+		if _, err := s.Endpoint(provider); !strings.HasPrefix(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}

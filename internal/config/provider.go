@@ -1,0 +1,95 @@
+package config
+
+import (
+	"slices"
+	"strings"
+)
+
+// Provider is a source of tools. Exactly one of MCP, OpenAPI and HTTP is set.
+type Provider struct {
+	Pos              Pos
+	MCP              *MCP     `yaml:"mcp" doc:"An MCP server, reached by url or started by command."`
+	OpenAPI          *OpenAPI `yaml:"openapi" doc:"An HTTP API whose tools come from an OpenAPI 3.0 or 3.1 document."`
+	HTTP             *HTTP    `yaml:"http" doc:"An HTTP API whose tools are written here."`
+	TrustAnnotations bool     `yaml:"trust_annotations" doc:"Believe the server's own hints about what its tools do."`
+
+	// lines has the line of each setting, by its text, for errors in Expand.
+	lines map[string]int
+}
+
+// MCP is an MCP server, reached by URL or started by Command. Its strings are
+// as written: ${...} is expanded when the provider starts, so that one unset
+// variable stops one provider.
+type MCP struct {
+	URL     string            `yaml:"url,nonempty" doc:"The server's http or https address."`
+	Headers map[string]string `yaml:"headers" doc:"HTTP headers to send to url."`
+	Command string            `yaml:"command,nonempty" doc:"The program to start. No shell is used."`
+	Args    []string          `yaml:"args" doc:"The program's arguments."`
+	Env     map[string]string `yaml:"env" doc:"Environment variables for the program."`
+	Cwd     string            `yaml:"cwd,nonempty" doc:"The program's working folder; by default, this file's."` // relative to Config.Dir
+}
+
+// settings returns every string of a provider in which ${...} expands.
+func settings(provider *node) []*node {
+	var all []*node
+	if mcp := provider.get("mcp"); mcp != nil {
+		for _, value := range mcp.items {
+			all = append(all, value.scalars()...)
+		}
+	}
+	for _, kind := range []string{"openapi", "http"} {
+		for _, key := range []string{"url", "headers", "query", "basic"} {
+			all = append(all, provider.get(kind).get(key).scalars()...)
+		}
+	}
+	return all
+}
+
+func (p *Provider) check(d *decoder, n *node) {
+	switch kinds := written(n, "mcp", "openapi", "http"); {
+	case len(kinds) > 1:
+		d.fail(n.line, "a provider has both %s and %s; keep one", kinds[0], kinds[1])
+	case len(kinds) == 0 && len(n.keys) == len(written(n, "trust_annotations")): // any other key is reported as unknown
+		d.fail(n.line, "a provider needs one of mcp, openapi and http")
+	}
+	p.lines = map[string]int{}
+	for _, setting := range slices.Backward(settings(n)) {
+		p.lines[setting.text] = setting.line
+	}
+}
+
+func (m *MCP) check(d *decoder, n *node) {
+	switch transports := written(n, "url", "command"); {
+	case len(transports) == 0:
+		d.fail(n.line, "mcp needs a url or a command")
+	case len(transports) == 2:
+		d.fail(n.line, "mcp has both a url and a command; keep one")
+	case transports[0] == "url":
+		for _, key := range written(n, "args", "env", "cwd") {
+			d.fail(n.get(key).line, "%s goes with command, but this provider has a url", key)
+		}
+	case n.get("headers") != nil:
+		d.fail(n.get("headers").line, "headers goes with url, but this provider has a command")
+	}
+	if m.URL != "" && !strings.Contains(m.URL, "${") && !isHTTP(m.URL) {
+		d.fail(n.get("url").line, "url must be an http:// or https:// address")
+	}
+	d.checkHeaders(n)
+	for _, name := range n.get("env").names() {
+		if name.text == "" || strings.ContainsAny(name.text, "=\x00") {
+			d.fail(name.line, "a variable's name may not be empty or hold =; write NAME: value")
+		}
+	}
+}
+
+func (d *decoder) checkHeaders(n *node) {
+	lines := map[string]int{}
+	for _, name := range n.get("headers").names() {
+		if !headerName().MatchString(name.text) {
+			d.fail(name.line, "a header name may not hold spaces, colons or quotes; write Name: value")
+		} else if first, repeated := lines[strings.ToLower(name.text)]; repeated {
+			d.fail(name.line, "duplicate header %q; the first is on line %d", name.text, first)
+		}
+		lines[strings.ToLower(name.text)] = name.line
+	}
+}

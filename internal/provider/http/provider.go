@@ -1,0 +1,147 @@
+// Package http calls the operations of an HTTP API as tools.
+package http
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/provider"
+	"actionplane/internal/provider/http/operation"
+	"actionplane/internal/provider/once"
+)
+
+// Options say where an API is and what it offers.
+type Options struct {
+	// URL is the only origin ever contacted. Its path comes before each operation's.
+	URL string
+	// Headers and Query go with every request.
+	Headers, Query map[string]string
+	Operations     []*operation.Operation
+	// MaxResult bounds the body of an answer, in bytes.
+	MaxResult int64
+	// Version is the plane's own, for User-Agent.
+	Version string
+	// TLS is nil to trust the system's roots.
+	TLS *tls.Config
+}
+
+type api struct {
+	Options
+	base        *url.URL // with the configured query
+	header      http.Header
+	byName      map[string]*operation.Operation
+	definitions []jsontext.Value
+	dialer      *once.Dialer
+	redactor    once.Redactor
+	clients     sync.Map // tenant to *once.Client
+}
+
+// New returns the provider. It contacts the API only to run a call.
+func New(options Options) (provider.Provider, error) {
+	a := &api{Options: options, byName: map[string]*operation.Operation{}}
+	var err error
+	if a.base, a.header, err = once.Endpoint(options.URL, options.Headers, options.Version); err != nil {
+		return nil, err
+	}
+	query := url.Values{}
+	for name, value := range options.Query {
+		query.Set(name, value)
+	}
+	a.base.RawQuery = query.Encode()
+	a.header.Set("Accept-Encoding", "identity")
+	if a.header.Get("Accept") == "" {
+		a.header.Set("Accept", "application/json, */*;q=0.8")
+	}
+	for _, o := range options.Operations {
+		definition, err := o.Definition()
+		if err != nil {
+			return nil, fmt.Errorf("tool %q: %w", o.Name, err)
+		}
+		if a.definitions = append(a.definitions, definition); o.Fault == nil {
+			a.byName[o.Name] = o
+		}
+	}
+	a.dialer, a.redactor = once.NewDialer(), once.NewRedactor(options.URL+"?"+a.base.RawQuery, options.Headers)
+	return a, nil
+}
+
+// Start has listed the tools when it returns. They never change.
+func (a *api) Start(watcher provider.Watcher) { watcher.Listed(a.definitions) }
+
+func (a *api) Refresh(context.Context) error { return nil }
+func (a *api) Close()                        { a.dialer.Close() }
+
+func (a *api) Call(ctx context.Context, call provider.Call) (provider.Answer, error) {
+	o := a.byName[call.Tool]
+	err := ctx.Err()
+	if err == nil && call.Check != nil {
+		err = call.Check()
+	}
+	if err == nil && o == nil {
+		err = fmt.Errorf("the API has no tool %q", call.Tool)
+	}
+	if err != nil {
+		return provider.Answer{}, fmt.Errorf("%w: %w", provider.ErrNotSent, err)
+	}
+	request, err := o.Request(call.Arguments, a.Operations)
+	if err != nil {
+		refusal := provider.TextAnswer("Nothing was sent: "+err.Error()+".", true)
+		refusal.Clean = true
+		return refusal, nil
+	}
+	answer, err := a.send(ctx, call, o.Method, request)
+	if errors.Is(err, provider.ErrNotSent) {
+		err = fmt.Errorf("not sent: %w", err)
+	}
+	return answer, a.redactor.Redact(err)
+}
+
+// moved are the redirects that say that the server did not act. A 302 or 303
+// does not: a GET can have an effect too, and its target is often a login page.
+var moved = []int{http.StatusMovedPermanently, http.StatusTemporaryRedirect, http.StatusPermanentRedirect}
+
+func (a *api) send(ctx context.Context, call provider.Call, method string, request operation.Request) (provider.Answer, error) {
+	header := maps.Clone(a.header)
+	if request.ContentType != "" {
+		header.Set("Content-Type", request.ContentType)
+	}
+	if call.Key != "" {
+		header.Set("Idempotency-Key", call.Key)
+	}
+	var follow []int
+	if operation.IsRead(method) {
+		follow = moved
+	}
+	response, err := a.client(call.Tenant).Do(ctx, once.Request{Method: method, URL: a.address(request), Header: header, Body: request.Body}, follow...)
+	if err != nil {
+		return provider.Answer{}, err
+	}
+	return answerOf(ctx, response, a.MaxResult)
+}
+
+// address sets fields of the configured URL. Nothing that holds an argument is
+// ever parsed as a URL.
+func (a *api) address(request operation.Request) *url.URL {
+	u := *a.base
+	u.RawPath = strings.TrimRight(u.EscapedPath(), "/") + request.Path
+	u.Path, _ = url.PathUnescape(u.RawPath) // both halves are escaped
+	u.RawQuery = strings.Trim(u.RawQuery+"&"+request.Query, "&")
+	return &u
+}
+
+func (a *api) client(tenant string) *once.Client {
+	found, ok := a.clients.Load(tenant)
+	if !ok {
+		found, _ = a.clients.LoadOrStore(tenant, once.NewClient(a.dialer, a.TLS))
+	}
+	return found.(*once.Client)
+}
