@@ -84,6 +84,7 @@ type window struct {
 
 	mu       sync.Mutex
 	endpoint stdio.Endpoint // zero when the server has gone
+	instance string         // of the server that endpoint is on
 }
 
 func endpointOf(base, provider, token string) stdio.Endpoint {
@@ -131,8 +132,11 @@ func (w *window) attach(life context.Context) error {
 		if err != nil {
 			return true, err
 		}
+		if w.endpoint.URL != "" && w.instance == server.Instance {
+			return true, nil // it is held already: what failed was the token
+		}
 		operator := &client{url: server.URL, token: server.OperatorToken}
-		response, err := operator.send(life, http.MethodPost, plane.PathWindow, nil, w.wrap)
+		response, err := operator.send(life, http.MethodPost, plane.PathWindow, nil, w.wrap) //nolint:bodyclose // held open, and closed below
 		if err != nil {
 			_, refused := errors.AsType[*problem](err)
 			return refused, err // or else it was just stopping
@@ -148,13 +152,13 @@ func (w *window) attach(life context.Context) error {
 			token = cmp.Or(w.app.ownToken(), token)
 		}
 		endpoint := endpointOf(server.URL, w.provider, token)
-		w.endpoint = endpoint
+		w.endpoint, w.instance = endpoint, server.Instance
 		go func() {
 			defer response.Body.Close()
 			_, _ = io.Copy(io.Discard, held)
 			w.mu.Lock()
 			defer w.mu.Unlock()
-			if w.endpoint == endpoint {
+			if w.instance == server.Instance {
 				w.endpoint = stdio.Endpoint{}
 			}
 		}()

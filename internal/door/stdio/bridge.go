@@ -79,6 +79,9 @@ func Run(ctx context.Context, in io.Reader, out io.Writer, connect Connect) erro
 }
 
 func (b *bridge) read(ctx context.Context, in io.Reader, requests *sync.WaitGroup) error {
+	// Subscriptions have no answer to wait for, so they end with the input.
+	subscriptions, unsubscribe := context.WithCancel(ctx)
+	defer unsubscribe()
 	lines := wire.NewLineReader(in, maxLine)
 	for {
 		line, err := lines.Next()
@@ -94,7 +97,11 @@ func (b *bridge) read(ctx context.Context, in io.Reader, requests *sync.WaitGrou
 		}
 		message, err := wire.Parse(line)
 		if err != nil || message.ID != nil && message.Method != "" {
-			ctx, done := b.expect(ctx, message.ID)
+			life := ctx
+			if message.Method == "subscriptions/listen" {
+				life = subscriptions
+			}
+			ctx, done := b.expect(life, message.ID)
 			requests.Go(func() {
 				defer done()
 				b.request(ctx, message, line)
@@ -109,7 +116,7 @@ func (b *bridge) read(ctx context.Context, in io.Reader, requests *sync.WaitGrou
 			params, _ := rawjson.Split(message.Params)
 			b.drop(params.Get("requestId"))
 		case "notifications/initialized":
-			b.listening.Do(func() { go b.listen(ctx) })
+			b.listening.Do(func() { go b.listen(subscriptions) })
 		}
 	}
 }
@@ -192,6 +199,9 @@ func (b *bridge) listen(ctx context.Context) {
 				_, _ = b.relay(response, nil)
 			}
 			_ = response.Body.Close()
+			if response.StatusCode == http.StatusUnauthorized {
+				return // every further try would only add a refusal to the log
+			}
 		}
 		select {
 		case <-ctx.Done():
