@@ -1,0 +1,58 @@
+// The two official TypeScript clients, unmodified, behind the little that the tests use.
+import * as v2 from "@modelcontextprotocol/client";
+import * as v2stdio from "@modelcontextprotocol/client/stdio";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+
+/**
+ * @import {Address, Call, Command} from "./plane.js"
+ * @typedef {{timeout?: number, onprogress?: (progress: {progress: number, total?: number}) => void}} Options
+ * @typedef {object} Connection
+ * @property {string} [revision] What was negotiated, where the client tells.
+ * @property {() => Promise<{name: string}[]>} tools
+ * @property {(call: Call, options?: Options) => Promise<object>} call
+ * @property {() => Promise<void>} close
+ */
+
+const info = { name: "interop", version: "1" };
+
+/** @param {Address} to */
+const bearer = (to) => ({ requestInit: { headers: { Authorization: `Bearer ${to.token}` } } });
+
+/** @type {Record<string, {revision?: string, connect: (to: Address | Command) => Promise<Connection>}>} */
+export const clients = {
+  "@modelcontextprotocol/sdk": {
+    async connect(to) {
+      const client = new Client(info);
+      await client.connect(
+        "url" in to
+          ? new StreamableHTTPClientTransport(new URL(to.url), bearer(to))
+          : new StdioClientTransport({ ...to, stderr: "ignore" }),
+      );
+      return {
+        tools: async () => (await client.listTools()).tools,
+        call: (call, options) => client.callTool(call, undefined, options),
+        close: () => client.close(),
+      };
+    },
+  },
+  "@modelcontextprotocol/client": {
+    revision: "2026-07-28",
+    async connect(to) {
+      const client = new v2.Client(info, { versionNegotiation: { mode: "auto" } });
+      await client.connect(
+        "url" in to
+          ? new v2.StreamableHTTPClientTransport(new URL(to.url), bearer(to))
+          : new v2stdio.StdioClientTransport({ ...to, stderr: "ignore" }),
+      );
+      return {
+        revision: client.getNegotiatedProtocolVersion(),
+        // 2026-07-28 has no `execution`. The client strips it there, but keeps it from an older server.
+        tools: async () => (await client.listTools()).tools.map((tool) => ({ ...tool, execution: undefined })),
+        call: (call, options) => client.callTool(call, options),
+        close: () => client.close(),
+      };
+    },
+  },
+};

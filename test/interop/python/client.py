@@ -1,0 +1,71 @@
+"""The official Python client, unmodified, on a thread of its own so that tests can act while it waits."""
+
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import httpx2
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
+from mcp_types import CallToolResult
+
+from plane import Address, Call
+
+META_ACTION = "actionplane/action"
+
+# The client's modes, and the revision that each should agree on with the plane.
+REVISIONS = {"legacy": "2025-11-25", "auto": "2026-07-28"}
+
+
+@dataclass
+class Connection:
+    portal: BlockingPortal
+    client: Client
+
+    def tools(self) -> dict[str, dict[str, Any]]:
+        """Return the tools by name, less the plane's own."""
+        tools = self.portal.call(self.client.list_tools).tools
+        return {tool.name: tool.model_dump(exclude={"name"}) for tool in tools if tool.name != "actionplane_wait"}
+
+    def begin(self, call: Call, **options: Any) -> Future[CallToolResult]:
+        return self.portal.start_task_soon(partial(self.client.call_tool, call["name"], call["arguments"], **options))
+
+    def call(self, call: Call, **options: Any) -> CallToolResult:
+        return self.begin(call, **options).result()
+
+
+@asynccontextmanager
+async def _client(to: Address | StdioServerParameters, mode: str) -> AsyncIterator[Client]:
+    if isinstance(to, StdioServerParameters):
+        async with Client(to, mode=mode, read_timeout_seconds=60) as client:
+            yield client
+        return
+    async with (
+        httpx2.AsyncClient(headers={"Authorization": f"Bearer {to.token}"}, timeout=None, trust_env=False) as http,
+        Client(streamable_http_client(to.url, http_client=http), mode=mode, read_timeout_seconds=60) as client,
+    ):
+        yield client
+
+
+@contextmanager
+def connect(to: Address | StdioServerParameters, mode: str) -> Iterator[Connection]:
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(_client(to, mode)) as client:
+        yield Connection(portal, client)
+
+
+def action_of(result: CallToolResult) -> dict[str, Any]:
+    return dict((result.meta or {})[META_ACTION])
+
+
+def text_of(result: CallToolResult) -> str:
+    return "".join(block.text for block in result.content if block.type == "text")
+
+
+def servers_part(result: CallToolResult) -> dict[str, Any]:
+    """Return a result, less the plane's note and the name of whoever answered."""
+    own = (META_ACTION, "io.modelcontextprotocol/serverInfo")
+    return result.model_dump() | {"meta": {key: value for key, value in (result.meta or {}).items() if key not in own}}
