@@ -83,6 +83,7 @@ func (o Options) resolve() (file datadir.Config, dir datadir.Dir, err error) {
 }
 
 func serve(ctx context.Context, p *plane.Plane, file datadir.Config, address string) (string, error) {
+	p.ExpectFunctions()
 	// Warnings are left out: most are about functions not yet registered.
 	if _, err := p.Load(ctx, nil, file); err != nil {
 		return "", err

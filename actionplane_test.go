@@ -104,10 +104,11 @@ func TestAnApprovedActionRunsWhenItsFunctionIsBack(t *testing.T) {
 		t.Fatal(err)
 	}
 	p = open(t, data)
-	if err := p.Approve(t.Context(), bot, waiting.ApprovalID, ""); !errors.Is(err, actionplane.ErrForbidden) {
+	if _, err := p.Approve(t.Context(), bot, waiting.ApprovalID, actionplane.Verdict{}); !errors.Is(err, actionplane.ErrForbidden) {
 		t.Errorf("an agent approved: %v", err)
 	}
-	if err := errors.Join(p.Approve(t.Context(), actionplane.Approver("person"), waiting.ApprovalID, ""), p.Register(tool)); err != nil {
+	_, err := p.Approve(t.Context(), actionplane.Approver("person"), waiting.ApprovalID, actionplane.Verdict{})
+	if err := errors.Join(err, p.Register(tool)); err != nil {
 		t.Fatal(err)
 	}
 	if done, err := p.Wait(t.Context(), bot, waiting.ID); err != nil || done.State != actionplane.Succeeded || runs.Load() != 1 {

@@ -50,7 +50,8 @@ func Example() {
 	check(err)
 	fmt.Println(refund.State)
 
-	check(plane.Approve(ctx, actionplane.Approver("finance"), refund.ApprovalID, "parcel was lost"))
+	_, err = plane.Approve(ctx, actionplane.Approver("finance"), refund.ApprovalID, actionplane.Verdict{Reason: "parcel was lost"})
+	check(err)
 	refund, err = plane.Wait(ctx, bot, refund.ID)
 	check(err)
 	fmt.Println(refund.State, refund.Result.Data)

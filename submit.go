@@ -42,6 +42,7 @@ const (
 	WaitingApproval = action.WaitingApproval
 	Authorized      = action.Authorized
 	Running         = action.Running
+	WaitingResult   = action.WaitingResult
 	Succeeded       = action.Succeeded
 	Failed          = action.Failed
 	Denied          = action.Denied
@@ -55,6 +56,7 @@ var (
 	ErrNotFound  = store.ErrNotFound
 	ErrForbidden = chain.ErrForbidden
 	ErrConflict  = chain.ErrConflict
+	ErrInvalid   = chain.ErrInvalid
 )
 
 // Request asks for a tool call.
@@ -82,22 +84,47 @@ const forever = 100 * 365 * 24 * time.Hour
 //
 // A refusal or a tool's failure is not an error: look at the action's State.
 func (p *Plane) Submit(ctx context.Context, request Request) (result Action, err error) {
-	actor, err := actorOf(request.By)
-	if err != nil {
-		return result, err
+	call, err := request.call()
+	if err == nil {
+		err = p.plane.Submit(ctx, call, keep(&result))
 	}
-	arguments, raw := request.Arguments.([]byte)
-	if !raw {
-		if arguments, err = json.Marshal(request.Arguments, standard); err != nil {
-			return result, fmt.Errorf("the arguments are not JSON: %w", err)
-		}
-	}
-	err = p.plane.Submit(ctx, chain.Request{
-		Caller:     chain.Caller{Actor: actor, Runtime: "go", TaskID: request.TaskID},
-		Capability: request.Capability, Arguments: jsontext.Value(arguments).Clone(), Key: request.Key, Purpose: request.Purpose,
-		Wait: chain.Wait{For: forever},
-	}, keep(&result))
 	return result, err
+}
+
+// DryRun is how a call would be decided now.
+type DryRun = chain.DryRun
+
+// DryRun takes a request as far as its decision. Only its preview runs.
+func (p *Plane) DryRun(ctx context.Context, request Request) (DryRun, error) {
+	call, err := request.call()
+	if err != nil {
+		return DryRun{}, err
+	}
+	return p.plane.DryRun(ctx, call)
+}
+
+func (r Request) call() (chain.Request, error) {
+	actor, err := actorOf(r.By)
+	if err != nil {
+		return chain.Request{}, err
+	}
+	arguments, err := encode(r.Arguments)
+	return chain.Request{
+		Caller:     chain.Caller{Actor: actor, Runtime: "go", TaskID: r.TaskID},
+		Capability: r.Capability, Arguments: arguments, Key: r.Key, Purpose: r.Purpose, Wait: chain.Wait{For: forever},
+	}, err
+}
+
+// encode returns JSON of the plane's own: bytes are copied, and anything else written.
+func encode(value any) (jsontext.Value, error) {
+	if raw, ok := value.([]byte); ok {
+		return jsontext.Value(raw).Clone(), nil
+	}
+	raw, err := json.Marshal(value, standard)
+	if err != nil {
+		return nil, fmt.Errorf("the arguments are not JSON: %w", err)
+	}
+	return raw, nil
 }
 
 // Wait returns an action once it has an outcome, a person's decision included,
@@ -115,17 +142,4 @@ func keep(result *Action) chain.Deliver {
 		*result = answer.View()
 		return nil
 	}
-}
-
-// NewTask starts a task, and returns its id.
-func (p *Plane) NewTask(by Identity, purpose string) (string, error) {
-	actor, err := actorOf(by)
-	if err != nil {
-		return "", err
-	}
-	t, err := p.plane.NewTask(actor, purpose)
-	if err != nil {
-		return "", err
-	}
-	return t.ID, nil
 }

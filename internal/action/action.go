@@ -25,6 +25,14 @@ type Action struct {
 	Runtime string `json:"runtime"`
 	// Purpose is the agent's own claim. Nothing is decided by it.
 	Purpose string `json:"purpose,omitzero"`
+	// ParentID and Role are set on a call that the plane made for another action.
+	ParentID string `json:"parent_id,omitzero"`
+	Role     Role   `json:"role,omitzero"`
+	// RootTaskID is the eldest ancestor of the task, if that has a parent.
+	RootTaskID string `json:"root_task_id,omitzero"`
+	// Stage and TaskVersion are the task's when the call was last decided.
+	Stage       string `json:"stage,omitzero"`
+	TaskVersion int    `json:"task_version,omitzero"`
 
 	Traits
 	Resource    Resource `json:"resource,omitzero"`
@@ -40,18 +48,40 @@ type Action struct {
 	// Canonical is the same for all spellings of the same arguments. It is
 	// empty if they could not be read.
 	Canonical string `json:"canonical,omitzero"`
+	// Submitted is the call as it was before an approver edited it.
+	Submitted *Submitted `json:"submitted,omitzero"`
+	// Fixed has the arguments that the config adds.
+	Fixed jsontext.Value `json:"fixed,omitzero"`
 
-	Decision Decision  `json:"decision,omitzero"`
+	Preview *Preview `json:"preview,omitzero"`
+	// Object names what a write locks, where it has no resource id.
+	Object   string   `json:"object,omitzero"`
+	Decision Decision `json:"decision,omitzero"`
+	// Charged is set if the action counts against a budget or a grant.
+	Charged  bool      `json:"charged,omitzero"`
 	Approval *Approval `json:"approval,omitzero"`
 	// Cancel says who asked for a cancellation, which may come too late.
 	Cancel *Note `json:"cancel,omitzero"`
 	// Settlement says who settled the action's outcome by hand.
 	Settlement *Note `json:"settlement,omitzero"`
 
+	// Retries counts the tries after the first. Resends is how many more the plane
+	// may make after a lost answer, because the provider honours a key.
+	Retries int `json:"retries,omitzero"`
+	Resends int `json:"resends,omitzero"`
+	// AcceptedAt is set while the provider has accepted the work and not ended it.
+	AcceptedAt time.Time `json:"accepted_at,omitzero"`
+	// LostAt is set while no final answer has come. Nothing was sent after it.
+	LostAt time.Time `json:"lost_at,omitzero"`
+
 	SideEffect   SideEffect   `json:"side_effect"`
 	Verification Verification `json:"verification"`
 	Output       Output       `json:"output,omitzero"`
 	Error        *Error       `json:"error,omitzero"`
+	Patch        *Patch       `json:"patch,omitzero"`
+	Compensation Compensation `json:"compensation,omitzero"`
+	// Escalation says why a person must look at the action. Resolving it clears that.
+	Escalation string `json:"escalation,omitzero"`
 
 	CreatedAt  time.Time `json:"created_at"`
 	StartedAt  time.Time `json:"started_at,omitzero"`
@@ -63,6 +93,13 @@ type Action struct {
 	Path []State `json:"-"`
 }
 
+// Submitted is what an agent sent. A repeat of that is a retry too.
+type Submitted struct {
+	Input       Payload `json:"input"`
+	Canonical   string  `json:"canonical"`
+	BusinessKey string  `json:"business_key,omitzero"`
+}
+
 // SideEffect is what is known to have changed in the world.
 type SideEffect string
 
@@ -70,16 +107,9 @@ type SideEffect string
 const (
 	SideEffectNone    SideEffect = "none"
 	SideEffectApplied SideEffect = "applied"
+	SideEffectPartial SideEffect = "partial"
 	SideEffectUnknown SideEffect = "unknown"
 )
-
-// Verification says whether the real system was read back.
-type Verification struct {
-	Status string `json:"status"`
-}
-
-// NotVerified is the status of a capability that declares no verifier.
-const NotVerified = "none"
 
 // Note is a person's or an agent's word on an action.
 type Note struct {
@@ -110,10 +140,18 @@ type Output struct {
 	Masked bool `json:"masked,omitzero"`
 	// Fault is set if the answer is a JSON-RPC error object, not a result.
 	Fault bool `json:"fault,omitzero"`
+	// Failed is set if the answer is an error of either kind.
+	Failed bool `json:"failed,omitzero"`
 }
 
 // Answered reports whether the provider's answer is on record.
 func (a *Action) Answered() bool { return a.Output.SHA256 != "" }
+
+// Speaks reports whether the provider's answer is the action's last word. One
+// that a verifier has yet to confirm, or has refuted, must not reach a model as such.
+func (a *Action) Speaks() bool {
+	return a.Answered() && (a.State == Succeeded && !a.Output.Failed || a.State == Failed && a.Error.Code == CodeToolError)
+}
 
 // Next returns a copy to be changed and stored as the next revision.
 func (a *Action) Next() *Action {

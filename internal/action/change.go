@@ -1,6 +1,14 @@
 package action
 
-import "github.com/go-json-experiment/json/jsontext"
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/rawjson"
+)
 
 // Change is one field of an object, before and after. A nil side means that the
 // field is not there.
@@ -9,6 +17,36 @@ type Change struct {
 	Path   string         `json:"path"`
 	Before jsontext.Value `json:"before,omitzero"`
 	After  jsontext.Value `json:"after,omitzero"`
+}
+
+// Diff lists the fields in which two trees from rawjson.Parse differ, by path.
+// A list that differs is one change.
+func Diff(before, after any) []Change { return diff(nil, "", before, after, true, true) }
+
+func diff(changes []Change, path jsontext.Pointer, before, after any, had, has bool) []Change {
+	old, wasObject := before.(map[string]any)
+	fresh, isObject := after.(map[string]any)
+	if wasObject && isObject {
+		names := slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(fresh))
+		slices.Sort(names)
+		for _, name := range slices.Compact(names) {
+			before, had := old[name]
+			after, has := fresh[name]
+			changes = diff(changes, path.AppendToken(name), before, after, had, has)
+		}
+		return changes
+	}
+	if had == has && bytes.Equal(rawjson.AppendCanonical(nil, before), rawjson.AppendCanonical(nil, after)) {
+		return changes
+	}
+	change := Change{Path: string(path)}
+	if had {
+		change.Before = rawjson.Encode(before)
+	}
+	if has {
+		change.After = rawjson.Encode(after)
+	}
+	return append(changes, change)
 }
 
 // Finding is one part of a condition that did not hold.

@@ -38,5 +38,13 @@ const (
 	CodeToolError         Code = "tool_error"
 	CodeTimeout           Code = "timeout"
 	CodeAnswerLost        Code = "answer_lost"
+	CodeBudget            Code = "budget"
+	CodeFrozen            Code = "frozen"
+	CodeTaskHalted        Code = "task_halted"
+	CodeSteered           Code = "steered"
+	CodePreviewFailed     Code = "preview_failed"
+	CodeInvalidOutput     Code = "invalid_output"
+	CodeNotVerified       Code = "verification_failed"
+	CodeInconclusive      Code = "verification_inconclusive"
 	CodeNotDone           Code = "settled_not_done"
 )

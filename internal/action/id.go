@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base32"
 	"encoding/binary"
+	"strings"
 
 	"github.com/google/uuid"
 )
@@ -37,11 +38,33 @@ func Digest(parts ...string) []byte {
 	return sum[:16]
 }
 
+// Older reports whether one id from NewID was made before another, whatever
+// their prefixes.
+func Older(id, other string) bool {
+	return id[strings.IndexByte(id, '_'):] < other[strings.IndexByte(other, '_'):]
+}
+
 // Fingerprint is equal for actions with the same actor, capability and
-// canonical arguments. It is nil if the arguments could not be read.
+// canonical arguments, as they were submitted. It is nil if those could not be read.
 func (a *Action) Fingerprint() []byte {
-	if a.Canonical == "" {
+	if a.Submitted != nil {
+		return a.fingerprint(a.Submitted.Canonical)
+	}
+	return a.fingerprint(a.Canonical)
+}
+
+// EditedFingerprint is Fingerprint for the arguments as an approver edited them,
+// or nil.
+func (a *Action) EditedFingerprint() []byte {
+	if a.Submitted == nil {
 		return nil
 	}
-	return Digest(a.Actor.Key(), a.Capability, a.Canonical)
+	return a.fingerprint(a.Canonical)
+}
+
+func (a *Action) fingerprint(canonical string) []byte {
+	if canonical == "" {
+		return nil
+	}
+	return Digest(a.Actor.Key(), a.Capability, canonical, a.ParentID)
 }

@@ -17,7 +17,9 @@ type View struct {
 	Replayed   bool           `json:"replayed"`
 	ApprovalID string         `json:"approval_id,omitzero"`
 	Arguments  jsontext.Value `json:"arguments,omitzero"`
-	Result     *Result        `json:"result,omitzero"`
+	// SubmittedArguments are set if an approver changed them.
+	SubmittedArguments jsontext.Value `json:"submitted_arguments,omitzero"`
+	Result             *Result        `json:"result,omitzero"`
 }
 
 // Result keeps apart what a program reads, what a model or a person skims,
@@ -48,6 +50,9 @@ const summaryBytes = 400
 // NewView presents an action. maxResult is 0 for no limit.
 func NewView(a *Action, replayed bool, maxResult int64) View {
 	view := View{Action: *a, Replayed: replayed, ApprovalID: a.ApprovalID(), Arguments: a.Input.Data}
+	if a.Submitted != nil {
+		view.SubmittedArguments = a.Submitted.Input.Data
+	}
 	if a.Output.Data == nil {
 		return view
 	}
@@ -108,6 +113,16 @@ func (o Output) Read() (data jsontext.Value, text string) {
 		data = rawjson.String(text)
 	}
 	return data, text
+}
+
+// Tree returns the answer's data for expressions; nil if there is none.
+func (o Output) Tree() any {
+	if o.Data == nil || o.Failed {
+		return nil
+	}
+	data, _ := o.Read()
+	tree, _ := rawjson.Parse(data)
+	return tree
 }
 
 // Cut returns at most limit bytes of text, ending on a whole character.

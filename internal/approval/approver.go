@@ -1,4 +1,5 @@
-// Package approval says who may decide a request, and what they are shown.
+// Package approval says who may decide a request, what they are shown, and how
+// far their yes reaches.
 package approval
 
 import (
@@ -22,10 +23,13 @@ func MayDeny(actor action.Actor) error {
 	return nil
 }
 
-// MayApprove says why an actor cannot approve what a decision asks for.
-func MayApprove(actor action.Actor, decision action.Decision) error {
+// MayApprove says why an actor cannot approve what a decision asks for a requester.
+func MayApprove(actor, requester action.Actor, decision action.Decision) error {
 	if err := MayDeny(actor); err != nil {
 		return err
+	}
+	if decision.NotRequester && actor.User == requester.User {
+		return fmt.Errorf("the policy leaves this approval to somebody other than %s, for whom the call was made", requester.User)
 	}
 	for _, approvers := range decision.Approvers {
 		if !slices.ContainsFunc(approvers, func(entry string) bool { return is(actor, entry) }) {
@@ -40,12 +44,40 @@ func is(actor action.Actor, entry string) bool {
 	return kind == "role" && actor.Has(name) || kind == "user" && actor.User == name
 }
 
-// Covers reports whether an action's approval answers a fresh decision: it was
-// given for every ground that is asked for now, by someone who may still give it.
-func Covers(a *action.Action, fresh action.Decision) bool {
-	if a.Approval == nil || a.Approval.Status != action.ApprovalApproved {
-		return false
+// Consent is a yes: who gave it, and the grounds for asking that they saw.
+type Consent struct {
+	By      []action.Actor `json:"by"`
+	Grounds []string       `json:"grounds"`
+}
+
+// Answers reports whether the consent meets a decision to ask: it was given for
+// every ground, by enough people who may give it and whose credentials still work.
+func (c Consent) Answers(decision action.Decision, requester action.Actor, check func(action.Actor) error) bool {
+	able := 0
+	for _, by := range c.By {
+		if MayApprove(by, requester, decision) == nil && check(by) == nil {
+			able++
+		}
 	}
-	unseen := slices.ContainsFunc(fresh.AskedFor, func(ground string) bool { return !slices.Contains(a.Decision.AskedFor, ground) })
-	return !unseen && MayApprove(a.Approval.Decided.By, fresh) == nil
+	return able >= max(decision.Quorum, 1) && Seen(decision.AskedFor, c.Grounds)
+}
+
+// Seen reports whether every ground is among those seen.
+func Seen(grounds, seen []string) bool {
+	return !slices.ContainsFunc(grounds, func(ground string) bool { return !slices.Contains(seen, ground) })
+}
+
+// Join adds to a decision to ask all that another demands.
+func Join(into *action.Decision, other action.Decision) {
+	for _, ground := range other.AskedFor {
+		if !slices.Contains(into.AskedFor, ground) {
+			into.AskedFor = append(slices.Clip(into.AskedFor), ground)
+		}
+	}
+	for _, approvers := range other.Approvers {
+		if !slices.ContainsFunc(into.Approvers, func(known []string) bool { return slices.Equal(known, approvers) }) {
+			into.Approvers = append(slices.Clip(into.Approvers), approvers)
+		}
+	}
+	into.Quorum, into.NotRequester = max(into.Quorum, other.Quorum), into.NotRequester || other.NotRequester
 }

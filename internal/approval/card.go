@@ -4,6 +4,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"actionplane/internal/action"
+	"actionplane/internal/config"
 )
 
 // Card is all that a person needs to decide a request. Every surface shows the
@@ -13,33 +14,76 @@ type Card struct {
 	ActionID    string       `json:"action_id"`
 	ActionState action.State `json:"action_state"`
 	TaskID      string       `json:"task_id"`
+	// Undoes is the action that this one would compensate.
+	Undoes string `json:"undoes,omitzero"`
 
 	Capability        string `json:"capability"`
 	CapabilityVersion string `json:"capability_version"`
-	// Description is the tool's own, as pinned.
+	// Description is the tool's own, as pinned, or the operator's.
 	Description string `json:"description,omitzero"`
 	// Purpose is the agent's own claim.
 	Purpose string          `json:"purpose,omitzero"`
 	Actor   action.Actor    `json:"actor"`
 	Object  action.Resource `json:"object,omitzero"`
+	Preview *Preview        `json:"preview,omitzero"`
 	Impact  action.Traits   `json:"impact"`
-	// Arguments are whole, and exactly what the tool will receive.
-	Arguments  jsontext.Value  `json:"arguments"`
-	Reversible bool            `json:"reversible"`
-	OnFailure  string          `json:"on_failure"`
-	Decision   action.Decision `json:"decision"`
+	// Arguments and Fixed are whole, and together exactly what the tool will receive.
+	Arguments jsontext.Value `json:"arguments"`
+	Fixed     jsontext.Value `json:"fixed,omitzero"`
+	// SubmittedArguments are set if an approver has changed them.
+	SubmittedArguments jsontext.Value `json:"submitted_arguments,omitzero"`
+
+	Reversible bool `json:"reversible"`
+	// Undo is the capability that the config names to undo it.
+	Undo string `json:"undo,omitzero"`
+	// Verifier is the capability that will read the result back.
+	Verifier  string          `json:"verifier,omitzero"`
+	OnFailure string          `json:"on_failure"`
+	Decision  action.Decision `json:"decision"`
 }
 
-// NewCard describes the latest approval of an action.
-func NewCard(a *action.Action, description string) Card {
-	onFailure := "It is never sent twice. An error goes back to the agent; a lost answer makes it UNKNOWN, for a person to settle."
-	if a.Effect == action.Read {
-		onFailure = "The error goes back to the agent."
+// Preview is the object as it is, and what the call is expected to do to it.
+type Preview struct {
+	action.Preview
+	Object jsontext.Value `json:"object"`
+}
+
+// NewCard describes the latest approval of an action, under what is declared of
+// its tool. It leaves Description and Preview to the caller.
+func NewCard(a *action.Action, declared config.Capability) Card {
+	card := Card{
+		Approval: *a.Approval, ActionID: a.ID, ActionState: a.State, TaskID: a.TaskID, Undoes: a.ParentID,
+		Capability: a.Capability, CapabilityVersion: a.CapabilityVersion, Purpose: a.Purpose, Actor: a.Actor,
+		Object: a.Resource, Impact: a.Traits, Arguments: a.Input.Data, Fixed: a.Fixed,
+		Reversible: a.Effect != action.Irreversible, OnFailure: onFailure(a, declared), Decision: a.Decision,
 	}
-	return Card{
-		Approval: *a.Approval, ActionID: a.ID, ActionState: a.State, TaskID: a.TaskID,
-		Capability: a.Capability, CapabilityVersion: a.CapabilityVersion, Description: description,
-		Purpose: a.Purpose, Actor: a.Actor, Object: a.Resource, Impact: a.Traits, Arguments: a.Input.Data,
-		Reversible: a.Effect != action.Irreversible, OnFailure: onFailure, Decision: a.Decision,
+	if a.Submitted != nil {
+		card.SubmittedArguments = a.Submitted.Input.Data
 	}
+	if declared.Compensate != nil {
+		card.Undo = declared.Compensate.Call
+	}
+	if declared.Verify != nil {
+		card.Verifier = declared.Verify.Call
+	}
+	return card
+}
+
+func onFailure(a *action.Action, declared config.Capability) string {
+	switch {
+	case a.Effect == action.Read:
+		return "The error goes back to the agent."
+	case declared.Verify == nil:
+		return "Nothing reads the result back. An error goes to the agent; a lost answer makes it UNKNOWN, for a person to settle."
+	}
+	then := "it fails, and comes back to this inbox"
+	switch declared.OnFailure {
+	case config.Repair:
+		then = "it fails, and the agent is told what is wrong"
+	case config.Compensate:
+		if declared.Compensate != nil {
+			then = "it fails, and " + declared.Compensate.Call + " undoes what it did"
+		}
+	}
+	return "If " + declared.Verify.Call + " does not show the effect, " + then + "."
 }

@@ -5,6 +5,8 @@ package audit
 import (
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"actionplane/internal/action"
 	"actionplane/internal/task"
 )
@@ -19,6 +21,8 @@ const (
 	KindTask    Kind = "task"    // a task was made or changed
 	KindRefusal Kind = "refusal" // a request was refused before it became an action
 	KindToken   Kind = "token"   // a token was made or revoked
+	KindGrant   Kind = "grant"   // a grant was made or revoked
+	KindFreeze  Kind = "freeze"  // a freeze was set or lifted
 	KindPin     Kind = "pin"     // tool definitions were pinned
 	KindConfig  Kind = "config"  // a config was loaded
 )
@@ -45,4 +49,6 @@ type Event struct {
 	Ending *Ending           `json:"ending,omitzero"`
 	Task   *task.Task        `json:"task,omitzero"`
 	Detail map[string]string `json:"detail,omitempty"`
+	// Record is the grant or the freeze that the event made.
+	Record jsontext.Value `json:"record,omitzero"`
 }

@@ -10,13 +10,14 @@ import (
 )
 
 // maySee lets people see their tenant's actions, and an agent its own. An agent
-// also sees one that it could have joined by its business key.
+// also sees one that it could have joined by its business key, and never the
+// plane's own reads.
 func (c *Chain) maySee(actor action.Actor, a *action.Action) bool {
 	if !actor.Sees(a.Actor.Tenant) {
 		return false
 	}
-	if !actor.Has(action.RoleAgent) || actor.Key() == a.Actor.Key() {
-		return true
+	if !actor.Has(action.RoleAgent) || a.Role.Looks() || actor.Key() == a.Actor.Key() {
+		return !actor.Has(action.RoleAgent) || !a.Role.Looks()
 	}
 	capability := c.Registry.Catalog().Find(a.Capability)
 	return a.BusinessKey != "" && capability != nil && capability.Reach(actor).Visible
@@ -25,6 +26,23 @@ func (c *Chain) maySee(actor action.Actor, a *action.Action) bool {
 // Action returns an action, less its artifacts. One that the actor may not see
 // does not exist.
 func (c *Chain) Action(by action.Actor, id string) (*action.Action, error) {
+	a, err := c.visible(by, id)
+	if err != nil {
+		return nil, err
+	}
+	return shown(by, a), nil
+}
+
+// shown is an action as an actor may see it. It must never be stored.
+func shown(to action.Actor, a *action.Action) *action.Action {
+	if to.Has(action.RoleAgent) {
+		return a.ForAgent()
+	}
+	return a
+}
+
+// visible is Action with the whole record.
+func (c *Chain) visible(by action.Actor, id string) (*action.Action, error) {
 	a, err := c.Store.Action(id)
 	if errors.Is(err, store.ErrNotFound) || err == nil && !c.maySee(by, a) {
 		return nil, errorf(store.ErrNotFound, "there is no action %q", action.Shorten(id, maxName))
@@ -41,7 +59,11 @@ func (c *Chain) Actions(ctx context.Context, by action.Actor, filter store.Filte
 	}
 	filter.Actor = by.Name
 	actions, err := c.Store.Actions(ctx, filter)
-	return slices.DeleteFunc(actions, func(a *action.Action) bool { return a.Actor.Key() != by.Key() }), err
+	actions = slices.DeleteFunc(actions, func(a *action.Action) bool { return a.Actor.Key() != by.Key() || a.Role.Looks() })
+	for i, a := range actions {
+		actions[i] = a.ForAgent()
+	}
+	return actions, err
 }
 
 // TenantOf returns the tenant to search: the actor's own, unless it sees them

@@ -12,37 +12,65 @@ import (
 	"actionplane/internal/store"
 )
 
-// admit is the first durable half. It records the call and sets it going, or
-// returns the earlier action of which the call is a retry.
-func (c *Chain) admit(ctx context.Context, call *call) (*action.Action, error) {
+// admit is the first durable half. It decides the call, records it and sets it
+// going, or returns the earlier action of which the call is a retry.
+func (c *Chain) admit(ctx context.Context, call *call) (a *action.Action, err error) {
 	if !c.busy.enter() {
 		return nil, errStopping
 	}
-	// The hold is kept by the execution, if one starts.
-	hold := sync.OnceFunc(c.busy.leave)
-	if c.passing(call) {
-		defer hold()
-		return c.pass(ctx, call)
-	}
-	free := false
-	if call.allowed() {
-		var unlock func()
-		if unlock, free = c.objects.tryLock(objectOf(call.action)); free {
-			hold = sync.OnceFunc(func() { unlock(); c.busy.leave() })
+	id, started := call.action.ID, false
+	defer func() {
+		if !started { // or else the execution does this
+			c.unlock(id)
+			c.busy.leave()
 		}
+	}()
+	if a, err = c.prepare(ctx, call); a == nil && err == nil {
+		if c.passing(call) {
+			return c.pass(ctx, call)
+		}
+		a, err = c.record(call)
 	}
-	a, err := c.record(call, free)
 	switch {
 	case err != nil:
-		err = fmt.Errorf("this request started nothing: %w", err)
-	case a.ID == call.action.ID && a.State == action.Running:
-		c.spawn(func() { c.execute(a, call.capability, hold) })
-		return a, nil
-	case a.ID == call.action.ID && a.State == action.Authorized:
-		c.takeUp(a.ID)
+		return nil, fmt.Errorf("this request started nothing: %w", err)
+	case a.ID != id:
+	case a.State == action.Running:
+		started = true
+		c.spawn(func() { c.execute(a, call.capability, sync.OnceFunc(c.busy.leave)) })
+	default:
+		c.stored(a)
 	}
-	hold()
-	return a, err
+	return a, nil
+}
+
+// prepare judges a new call and, if its object is free, readies it to run at once.
+// It may find that the call is a retry, and then returns the earlier action.
+func (c *Chain) prepare(ctx context.Context, call *call) (*action.Action, error) {
+	previews := call.refusal == nil && call.ruled() && call.capability.Declared.Preview != nil
+	if previews {
+		// An agent that waits repeats itself often, and that should cost the provider nothing.
+		admission := store.Admission{Action: call.action, Keys: keysOf(call.action), Twins: call.action.Key == "" && call.action.Effect != action.Read}
+		if prior, err := c.recogniseEarly(call, admission); prior != nil || err != nil {
+			return prior, err
+		}
+		// The preview counts only if the object was ours before it was read.
+		if o, known := call.objectAhead(); known {
+			c.tryHold(call, o)
+		}
+	}
+	if err := c.judge(ctx, call); err != nil || !call.allowed() {
+		return nil, err
+	}
+	if o := objectOf(call.action); !previews {
+		c.tryHold(call, o)
+	} else if call.held != nil && *call.held != o {
+		call.held = nil
+	}
+	if call.held == nil {
+		return nil, nil
+	}
+	return nil, c.baseline(ctx, call)
 }
 
 func (call *call) allowed() bool {
@@ -50,49 +78,78 @@ func (call *call) allowed() bool {
 }
 
 // passing reports whether one record, made before the answer returns, is
-// enough: the call changes nothing, sends nothing outside, and its caller stays
-// to the end.
+// enough: the call changes nothing, sends nothing outside, claims nothing, and its
+// caller stays to the end.
 func (c *Chain) passing(call *call) bool {
 	a, wait := call.action, call.request.Wait
-	return call.allowed() && a.Effect == action.Read && !a.Outbound && a.Key == "" && a.BusinessKey == "" &&
-		(wait.Reads || wait.For >= timeout(a)) && c.Store.Healthy()
+	if !call.allowed() || a.Effect != action.Read || a.Outbound || a.Key != "" || a.BusinessKey != "" || a.Charged {
+		return false
+	}
+	return !call.followed() && (wait.Reads || wait.For >= timeout(a)) && c.Store.Healthy()
 }
 
 // record stores the call as a new action, unless it is a retry.
-func (c *Chain) record(call *call, objectFree bool) (*action.Action, error) {
+func (c *Chain) record(call *call) (*action.Action, error) {
 	admission := store.Admission{Keys: keysOf(call.action)}
-	// Reading twice does no harm, and each read deserves a fresh answer.
-	admission.Twins = call.action.Key == "" && (!call.allowed() || call.action.Effect != action.Read)
-	if admission.Twins {
-		c.handovers.wait(call.action)
-	}
 	for {
-		priors, err := c.offer(call, &admission, objectFree)
+		// Reading twice does no harm, and each read deserves a fresh answer.
+		if admission.Twins = call.action.Key == "" && (!call.allowed() || call.action.Effect != action.Read); admission.Twins {
+			c.handovers.wait(call.action)
+		}
+		priors, err := c.offer(call, &admission)
+		if overrun, ok := errors.AsType[*store.Overrun](err); ok {
+			admission.Passed, call.action.Repeats = nil, ""
+			c.overran(call, overrun)
+			continue
+		}
 		if err != nil || len(priors) == 0 {
 			return admission.Action, err
 		}
-		for _, found := range priors {
-			prior, err := c.Store.Action(found.ID)
-			if err != nil {
-				return nil, err
-			}
-			if !c.recognise(call, prior, found) {
-				admission.Passed = append(admission.Passed, found)
-				continue
-			}
-			if err := c.Store.Join(admission, found, audit.Event{
-				Kind: audit.KindReplay, Tenant: prior.Actor.Tenant, By: &call.action.Actor,
-				Detail: map[string]string{"action_id": prior.ID, "capability": prior.Capability, "state": string(prior.State), "task_id": call.task.ID},
-			}); !errors.Is(err, store.ErrStale) {
-				return prior, err
-			}
-			break
+		if prior, err := c.join(call, &admission, priors); prior != nil || err != nil {
+			return prior, err
 		}
 	}
 }
 
+// recogniseEarly finds a plain retry before the call is decided. Whatever depends
+// on the decision is left for record, which looks again.
+func (c *Chain) recogniseEarly(call *call, admission store.Admission) (*action.Action, error) {
+	c.handovers.wait(call.action)
+	priors, err := c.Store.Priors(admission)
+	if err != nil || len(priors) == 0 {
+		return nil, err
+	}
+	undecided := *call
+	undecided.action, undecided.refusal = call.action.Next(), &refusal{}
+	return c.join(&undecided, &admission, priors)
+}
+
+// join returns the prior of which the call is a retry, with that recorded. It adds
+// the others to those that the admission has passed.
+func (c *Chain) join(call *call, admission *store.Admission, priors []store.Prior) (*action.Action, error) {
+	for _, found := range priors {
+		prior, err := c.Store.Action(found.ID)
+		if err != nil {
+			return nil, err
+		}
+		if !c.recognise(call, prior, found) {
+			admission.Passed = append(admission.Passed, found)
+			continue
+		}
+		err = c.Store.Join(*admission, found, audit.Event{
+			Kind: audit.KindReplay, Tenant: prior.Actor.Tenant, By: &call.action.Actor,
+			Detail: map[string]string{"action_id": prior.ID, "capability": prior.Capability, "state": string(prior.State), "task_id": call.action.TaskID},
+		})
+		if errors.Is(err, store.ErrStale) {
+			break
+		}
+		return prior, err
+	}
+	return nil, nil
+}
+
 // offer drafts the call into the admission, and puts that to the store.
-func (c *Chain) offer(call *call, admission *store.Admission, objectFree bool) ([]store.Prior, error) {
+func (c *Chain) offer(call *call, admission *store.Admission) ([]store.Prior, error) {
 	if call.refusal == nil && call.action.Decision.Outcome == action.Ask {
 		// Held until the request is stored, so that calls which come at once count each other.
 		unlock, err := c.askers.lock(c.life, object{id: call.action.Actor.Key()})
@@ -109,30 +166,61 @@ func (c *Chain) offer(call *call, admission *store.Admission, objectFree bool) (
 				fmt.Sprintf("This caller already has %d requests waiting for a person, which is the limit (limits.open_approvals).", open))
 		}
 	}
-	admission.Action = draft(call, objectFree)
-	return c.Store.Admit(*admission)
-}
-
-// draft returns the action as it will first be stored.
-func draft(call *call, objectFree bool) *action.Action {
 	a, now := *call.action, action.Now()
 	switch {
 	case call.refusal != nil:
+		a.Charged = false
 		a.End(call.refusal.state, now, call.refusal.why)
 	case a.Decision.Outcome == action.Ask:
-		ask(&a, now, call.catalog.Config.Approvals.TTL)
+		c.ask(call, &a, now)
 	default:
-		if a.To(action.Authorized, now); objectFree {
-			a.To(action.Running, now)
+		if a.To(action.Authorized, now); call.held != nil {
+			call.start(&a, now)
 		}
 	}
-	return &a
+	admission.Action, admission.Charges = &a, call.charges
+	return c.Store.Admit(*admission)
 }
 
-// ask opens a new approval.
-func ask(a *action.Action, now time.Time, ttl time.Duration) {
-	a.To(action.WaitingApproval, now)
+// ask opens a new approval, in place of any before it.
+func (c *Chain) ask(call *call, a *action.Action, now time.Time) {
+	if a.State != action.WaitingApproval {
+		a.To(action.WaitingApproval, now)
+	}
 	a.Approval = &action.Approval{
-		ID: action.NewID("apr"), Status: action.ApprovalPending, Scope: action.ScopeOnce, RequestedAt: now, ExpiresAt: now.Add(ttl),
+		ID: action.NewID("apr"), Status: action.ApprovalPending, Scope: action.ScopeOnce, Replaces: a.ApprovalID(),
+		RequestedAt: now, ExpiresAt: now.Add(call.catalog.Config.Approvals.TTL),
+	}
+	c.advise(call, a.Approval)
+}
+
+// advise adds what helps a person decide: where values came from, and a narrow
+// class of calls that they could approve for good.
+func (c *Chain) advise(call *call, request *action.Approval) {
+	request.Origins, request.Offer = call.history.origins(), nil
+	if call.review != nil {
+		return
+	}
+	if offer := call.capability.Rules.Narrow(call.facts()); len(offer.When) <= maxText {
+		request.Offer = &offer
 	}
 }
+
+// start moves an action to RUNNING, with what must be known of it after a crash.
+func (call *call) start(a *action.Action, now time.Time) {
+	a.To(action.Running, now)
+	if a.Effect == action.Read {
+		return
+	}
+	if call.capability.Declared.Verify != nil {
+		a.Verification.Status, a.Verification.Pending = action.Inconclusive, true
+	}
+	if isSet(call.capability.Declared.HonoursKey) {
+		a.Resends = maxRetries
+	}
+}
+
+// followed reports whether the call's answer is not the end of it.
+func (call *call) followed() bool { return call.ruled() && call.capability.Declared.Async != nil }
+
+func isSet(declared *bool) bool { return declared != nil && *declared }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"actionplane/internal/action"
+	"actionplane/internal/task"
 )
 
 // heartbeat is how often a waiting caller hears that its call is alive.
@@ -15,7 +16,12 @@ const heartbeat = 5 * time.Second
 
 // await returns the action once it has an outcome, or the wait has ended.
 func (c *Chain) await(ctx context.Context, w *watch, a *action.Action, wait Wait, deadline time.Time) *action.Action {
-	done := func() bool { return !a.State.Open() || a.State == action.WaitingApproval && !wait.Approval }
+	done := func() bool {
+		if a.State == action.WaitingApproval {
+			return !wait.Approval
+		}
+		return !a.State.Open() && a.Compensation.Status != action.Compensating
+	}
 	if done() {
 		return a
 	}
@@ -28,7 +34,7 @@ func (c *Chain) await(ctx context.Context, w *watch, a *action.Action, wait Wait
 		}
 		if wait.Progress != nil {
 			if left = min(left, heartbeat); !quiet || a.State == action.WaitingApproval {
-				wait.Progress(Progress{Message: standing(a)})
+				wait.Progress(Progress{Message: waitingFor(a)})
 			}
 		}
 		timer.Reset(left)
@@ -45,9 +51,12 @@ func (c *Chain) await(ctx context.Context, w *watch, a *action.Action, wait Wait
 	}
 }
 
-func standing(a *action.Action) string {
+func waitingFor(a *action.Action) string {
 	if a.State == action.WaitingApproval {
 		return fmt.Sprintf("Waiting for a person to approve %s.", a.Approval.ID)
+	}
+	if a.Verification.Pending && a.Answered() {
+		return "Reading the result back."
 	}
 	return "Still running."
 }
@@ -57,20 +66,18 @@ func standing(a *action.Action) string {
 func (c *Chain) Await(ctx context.Context, caller Caller, id string, wait Wait, deliver Deliver) error {
 	w := c.watchers.watch(id, wait.Progress)
 	defer c.watchers.forget(w)
-	a, err := c.Action(caller.Actor, id)
+	a, err := c.visible(caller.Actor, id)
 	if err != nil {
 		return err
 	}
-	taskID := a.TaskID
+	var into task.Lineage
 	if caller.Model || caller.Session != "" || caller.TaskID != "" {
-		t, err := c.taskOf(caller)
-		if err != nil {
+		if into, err = c.tasksOf(caller); err != nil {
 			return err
 		}
-		taskID = t.ID
 	}
 	a = c.await(ctx, w, a, wait, time.Now().Add(wait.For))
-	return c.hand(ctx, caller.Actor, taskID, Answer{Action: a}, true, deliver)
+	return c.hand(ctx, caller.Actor, into, Answer{Action: a}, true, deliver)
 }
 
 // watch is one caller's interest in one action. The watchers' lock guards it.

@@ -15,15 +15,22 @@ const sweepEvery = 250 * time.Millisecond
 
 var errCrashed = errors.New("the plane stopped while the call was in flight")
 
-// recover settles what the last run left in flight, and ends what expired since.
+// recover settles what the last run left in flight, locks the objects whose
+// outcome is still being found out, and ends what has expired since.
 func (c *Chain) recover() error {
-	inFlight, err := c.Store.InFlight(c.life)
+	unfinished, err := c.Store.Unfinished(c.life, "")
 	if err != nil {
 		return err
 	}
-	errs := make([]error, len(inFlight))
+	errs := make([]error, len(unfinished))
 	var settling sync.WaitGroup // at once, so that they share commits
-	for i, a := range inFlight {
+	for i, a := range unfinished {
+		if a.Unsettled() {
+			_ = c.hold(noWait, a.ID, objectOf(a)) // one that was settled by hand may have shared it
+		}
+		if a.State != action.Running || a.Answered() {
+			continue
+		}
 		settling.Go(func() {
 			_, errs[i] = c.update(a, nil, func(next *action.Action, now time.Time) error {
 				lost(next, errCrashed).apply(next, now)
@@ -47,6 +54,7 @@ func (c *Chain) lapseWaiting() error {
 // Start begins the background work. All of it follows from what the store says
 // is due, so none is lost in a crash.
 func (c *Chain) Start() {
+	c.attending.start()
 	c.running.Go(func() {
 		tick := time.NewTicker(sweepEvery)
 		defer tick.Stop()
@@ -57,10 +65,11 @@ func (c *Chain) Start() {
 				swept, err = replaced, c.lapseWaiting()
 			}
 			due, dueErr := c.Store.Due(c.life, time.Now())
-			for _, id := range due {
-				c.takeUp(id)
+			tasks, tasksErr := c.Store.DueTasks(c.life)
+			for _, id := range append(due, tasks...) {
+				c.takeUp(id, false)
 			}
-			if err = errors.Join(err, dueErr); err != nil && c.life.Err() == nil {
+			if err = errors.Join(err, dueErr, tasksErr, c.dropExpiredGrants()); err != nil && c.life.Err() == nil {
 				c.Log.Error("background work failed", "error", err)
 			}
 			select {
@@ -88,10 +97,13 @@ func (c *Chain) Stop(ctx context.Context) {
 // Stopped is closed once the chain has stopped waiting for anything.
 func (c *Chain) Stopped() <-chan struct{} { return c.life.Done() }
 
-func (c *Chain) pause(d time.Duration) {
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
-	case <-c.life.Done():
+	case <-ctx.Done():
+		return false
 	case <-time.After(d):
+		return true
 	}
 }
 

@@ -1,5 +1,6 @@
 // Package chain is the one path that every call takes, whatever its door and
-// its tool: resolve, validate, decide, approve, execute, observe, record.
+// its tool: resolve, validate, confine, preview, decide, approve, execute, observe,
+// verify, record. The plane's own previews, verifications and undos take it too.
 //
 // It has two durable halves. Admit records what is about to happen; settle
 // records what happened. Whatever comes between them, a crash included, the
@@ -9,6 +10,7 @@ package chain
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -16,6 +18,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"actionplane/internal/action"
+	"actionplane/internal/approval"
+	"actionplane/internal/audit"
 	"actionplane/internal/identity"
 	"actionplane/internal/provider"
 	"actionplane/internal/registry"
@@ -29,7 +33,9 @@ type Parts struct {
 	Registry *registry.Registry
 	Tokens   *identity.Directory
 	Vault    *secret.Vault
-	Log      *slog.Logger
+	// Secret returns the value of a secret that the config in force declares.
+	Secret func(name string) (string, error)
+	Log    *slog.Logger
 }
 
 // Chain governs calls.
@@ -45,13 +51,20 @@ type Chain struct {
 
 	watchers  watchers
 	handovers handovers
+	limits    limits
+	attending attending
 	objects   locks
 	askers    locks // by actor
-	limits    limits
-	// resuming has the ids of waiting actions that a goroutine has taken up.
-	resuming sync.Map
-	// reads has a way to stop each recorded read in flight, by id.
-	reads sync.Map
+	tending   locks // by task
+	// holds has, by action id, the way to unlock each object that is held.
+	holds sync.Map
+	// sending has, by action id, the way to stop waiting for each recorded read,
+	// and for each write that holds an object.
+	sending sync.Map
+
+	grants  standing[*approval.Grant]
+	freezes standing[Freeze]
+	reviews map[string]review
 }
 
 // New returns a chain, with whatever a crash left in flight marked as lost.
@@ -59,6 +72,9 @@ type Chain struct {
 func New(parts Parts) (*Chain, error) {
 	c := &Chain{Parts: parts, workers: make(chan func())}
 	c.life, c.end = context.WithCancelCause(context.Background())
+	if err := errors.Join(c.grants.load(c.Store, audit.KindGrant), c.freezes.load(c.Store, audit.KindFreeze), c.addReviews()); err != nil {
+		return nil, err
+	}
 	return c, c.recover()
 }
 
@@ -86,6 +102,12 @@ type Request struct {
 	Key                    string
 	Purpose, ParentEventID string
 	Wait                   Wait
+
+	// parent and role are set on the plane's own calls.
+	parent string
+	role   action.Role
+	// review lets Capability name one of the plane's reviews.
+	review bool
 }
 
 // Progress is a report from a running tool.
@@ -126,18 +148,25 @@ type Deliver func(Answer) error
 // is an outcome like any other: recorded and delivered. If Submit fails before
 // it calls deliver, the caller has been told nothing.
 func (c *Chain) Submit(ctx context.Context, request Request, deliver Deliver) error {
-	if !request.Actor.Has(action.RoleAgent, action.RoleAdmin) {
-		return c.Forbid(request.Actor, "call "+request.Capability, errors.New("calling a tool needs the role agent or admin"))
+	if err := c.mayCall(request); err != nil {
+		return err
 	}
+	return c.submit(ctx, &request, deliver)
+}
+
+func (c *Chain) mayCall(request Request) error {
+	if request.Actor.Has(action.RoleAgent, action.RoleAdmin) {
+		return nil
+	}
+	return c.Forbid(request.Actor, "call "+request.Capability, errors.New("calling a tool needs the role agent or admin"))
+}
+
+func (c *Chain) submit(ctx context.Context, request *Request, deliver Deliver) error {
 	deadline := time.Now().Add(request.Wait.For)
-	call, err := c.begin(&request)
+	call, err := c.examine(ctx, request)
 	if err != nil {
 		return err
 	}
-	c.resolve(ctx, call)
-	c.validate(call)
-	c.decide(call)
-
 	watch := c.watchers.watch(call.action.ID, request.Wait.Progress)
 	defer c.watchers.forget(watch)
 	a, err := c.admit(ctx, call)
@@ -158,34 +187,23 @@ func (c *Chain) Submit(ctx context.Context, request Request, deliver Deliver) er
 		deadline = deadline.Add(timeout(a))
 	}
 	a = c.await(ctx, watch, a, request.Wait, deadline)
-	return c.hand(ctx, request.Actor, call.task.ID, Answer{Action: a, Replayed: replayed}, joinable, deliver)
-}
-
-// update stores a change to an action and tells whoever waits. If another
-// change came first, it applies change again to that one, so change must check
-// the state that it finds. Its error stops the update; the latest action is
-// returned with it.
-func (c *Chain) update(a *action.Action, by *action.Actor, change func(next *action.Action, now time.Time) error) (*action.Action, error) {
-	for {
-		next := a.Next()
-		if err := change(next, action.Now()); err != nil {
-			return a, err
+	if request.role != "" {
+		if a, err = c.Store.Whole(a); err != nil {
+			return err
 		}
-		err := c.Store.Update(a, next, by)
-		if err == nil {
-			c.watchers.publish(next)
-			return next, nil
-		}
-		if !errors.Is(err, store.ErrStale) {
-			return a, err
-		}
-		latest, err := c.Store.Action(a.ID)
-		if err != nil {
-			return a, err
-		}
-		a = latest
+		return deliver(Answer{Action: a, Replayed: replayed})
 	}
+	return c.hand(ctx, request.Actor, call.tasks, Answer{Action: a, Replayed: replayed}, joinable, deliver)
 }
 
-// errMovedOn stops an update that another has made needless.
-var errMovedOn = errors.New("the action has moved on")
+// examine does all that needs no provider's tool, and changes nothing.
+func (c *Chain) examine(ctx context.Context, request *Request) (*call, error) {
+	call, err := c.begin(request)
+	if err != nil {
+		return nil, fmt.Errorf("this request started nothing: %w", err)
+	}
+	c.resolve(ctx, call)
+	c.validate(call)
+	c.screen(call)
+	return call, nil
+}

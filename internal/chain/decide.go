@@ -1,63 +1,170 @@
 package chain
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"math/big"
+	"slices"
 	"strings"
 	"time"
 
 	"actionplane/internal/action"
+	"actionplane/internal/approval"
 	"actionplane/internal/policy"
-	"actionplane/internal/registry"
-	"actionplane/internal/task"
+	"actionplane/internal/store"
 )
 
-func facts(a *action.Action, arguments map[string]any, t *task.Task, now time.Time) *policy.Facts {
-	return &policy.Facts{
-		Args: arguments, Actor: a.Actor, Resource: a.Resource, Now: now,
-		Task: policy.Task{ID: t.ID, Purpose: t.Purpose, Labels: t.Labels},
+// facts is what expressions see of the call in its own task.
+func (call *call) facts() *policy.Facts { return call.factsIn(0) }
+
+// factsIn is facts as if the call were made in one of its lineage. Labels and
+// history stay the call's own.
+func (call *call) factsIn(generation int) *policy.Facts {
+	a, t := call.action, call.tasks[generation]
+	facts := &policy.Facts{
+		Args: call.arguments, Actor: a.Actor, Resource: a.Resource, Preview: call.object, Now: call.now, History: &call.history,
+		Task: policy.Task{ID: t.ID, Root: call.tasks.Root().ID, Purpose: t.Purpose, Labels: call.tasks.Labels(), State: t.Tree()},
 	}
+	for _, t := range call.tasks[generation:] {
+		facts.Task.Kind, facts.Task.Stage = cmp.Or(facts.Task.Kind, t.Kind), cmp.Or(facts.Task.Stage, t.Stage)
+	}
+	return facts
 }
 
-// decide names the call's object and business key, and asks the policy.
-func (c *Chain) decide(call *call) {
+// screen names the call's business key, and refuses whatever can be refused
+// before any provider is touched.
+func (c *Chain) screen(call *call) {
 	if call.capability == nil || call.arguments == nil {
 		return
 	}
 	a, rules := call.action, call.capability.Rules
-	known := facts(a, call.arguments, call.task, a.CreatedAt)
-	var err error
-	if known.Resource, err = rules.Resource(known); err == nil {
-		a.Resource = known.Resource
-		a.BusinessKey, err = rules.Key(known)
+	if a.Role.Looks() {
+		return
 	}
-	if err != nil {
-		call.deny("declaration", action.Refused, action.CodeDenied, sentence(err.Error()))
+	if call.review == nil && call.capability.Declared.IdempotencyKey.Text != "" {
+		var err error
+		if a.BusinessKey, err = rules.Key(call.facts()); err != nil {
+			call.deny("declaration", action.Refused, action.CodeDenied, err.Error())
+		}
 	}
+	c.confine(call)
+	if call.refusal == nil && call.capability.Declared.Preview != nil {
+		if decision, denied := rules.Screen(call.facts()); denied {
+			call.refuse(decision, action.Refused, action.CodeDenied)
+		}
+	}
+}
+
+// judge previews and decides a call that has passed its screen. Its error means
+// that the plane is in trouble; a refusal is left in the call.
+func (c *Chain) judge(ctx context.Context, call *call) error {
+	switch a := call.action; {
+	case call.refusal != nil:
+	case call.review != nil:
+		return call.review.judge(ctx, call)
+	case !a.Role.Looks():
+		if err := c.preview(ctx, call); err != nil {
+			return err
+		}
+		c.decide(call)
+	case a.Effect != action.Read:
+		call.deny("declared", action.Refused, action.CodeDenied, "Only a read can be a preview, a verifier or a poll.")
+	default:
+		a.Decision = call.ownDecision(action.Allow, "declared", "The config declares this read for "+a.ParentID+".")
+		if decision, denied := call.capability.Rules.Builtin(call.facts()); denied {
+			call.refuse(decision, action.Refused, action.CodeDenied)
+		}
+	}
+	return nil
+}
+
+// decide names the call's object, and asks the rules, the grants and the budgets.
+func (c *Chain) decide(call *call) {
 	if call.refusal != nil {
 		return
 	}
-	if a.Decision = rules.Decide(known); a.Decision.Outcome == action.Deny {
-		call.refusal = &refusal{action.Denied, denial(a.Decision, action.Refused, action.CodeDenied)}
+	a, rules, facts := call.action, call.capability.Rules, call.facts()
+	var err error
+	if a.Resource, err = rules.Resource(facts); err != nil {
+		call.deny("declaration", action.Refused, action.CodeDenied, err.Error())
+		return
 	}
+	facts.Resource, a.Stage, a.TaskVersion = a.Resource, facts.Task.Stage, call.tasks[0].Version
+	if call.confineResource(); call.refusal != nil {
+		return
+	}
+	if a.Decision = call.strictest(rules.Decide(facts)); a.Decision.Outcome == action.Deny {
+		call.refuse(a.Decision, action.Refused, action.CodeDenied)
+		return
+	}
+	if a.Preview != nil {
+		a.Preview.Changes = brief(rules.Expected(facts))
+	}
+	charges, denied := rules.Charges(facts)
+	if denied != nil {
+		call.refuse(*denied, action.Refused, action.CodeBudget)
+		return
+	}
+	call.charges = call.charges[:0]
+	for _, charge := range charges {
+		account := action.Digest(append([]string{charge.Budget}, charge.Scope...)...)
+		call.charges = append(call.charges, store.Charge{Name: charge.Budget, Account: account, Amount: charge.Amount, Limit: charge.Limit, Window: charge.Window})
+	}
+	// What has been put to a person stays theirs to decide.
+	if a.Decision.Outcome == action.Ask && a.Approval == nil {
+		c.useGrant(call, facts)
+	}
+	a.Charged = len(call.charges) > 0
+}
+
+// strictest decides the call in each ancestor of its task too, so that a child
+// never has more rights.
+func (call *call) strictest(decision action.Decision) action.Decision {
+	for generation := 1; generation < len(call.tasks) && decision.Outcome != action.Deny; generation++ {
+		switch elder := call.capability.Rules.Decide(call.factsIn(generation)); {
+		case elder.Outcome == action.Ask && decision.Outcome == action.Ask:
+			approval.Join(&decision, elder)
+		case elder.Outcome != action.Allow:
+			decision = elder
+		}
+	}
+	return decision
+}
+
+// overran takes the store's word that a charge has no room. A grant that is used
+// up leaves the call to be decided without it; a budget denies it.
+func (c *Chain) overran(call *call, overrun *store.Overrun) {
+	if overrun.Name == call.action.Decision.Grant {
+		call.spent = append(slices.Clip(call.spent), overrun.Name)
+		c.decide(call)
+		return
+	}
+	reason := fmt.Sprintf("This call needs %s, and %s of the budget's %s is used or in flight.", decimal(overrun.Amount), decimal(overrun.Used), decimal(overrun.Limit))
+	if !overrun.Room.IsZero() {
+		reason += " It resets far enough at " + overrun.Room.Add(time.Second).Format(time.RFC3339) + "."
+	}
+	decision := call.ownDecision(action.Deny, "", reason)
+	decision.Rule = overrun.Name
+	call.refuse(decision, action.Retryable, action.CodeBudget)
+}
+
+func decimal(amount *big.Rat) string {
+	digits, exact := amount.FloatPrec()
+	if !exact {
+		digits = 6
+	}
+	return amount.FloatString(digits)
 }
 
 // denyHidden refuses a tool that the caller could never be allowed, by the rule
 // that says so if there is one.
 func (c *Chain) denyHidden(call *call) {
-	if call.refusal != nil {
-		return
-	}
-	a := call.action
-	decision := call.capability.Rules.Decide(facts(a, call.arguments, call.task, a.CreatedAt))
+	decision := call.capability.Rules.Decide(call.facts())
 	if decision.Outcome != action.Deny {
-		decision = ownDenial(call.catalog, "hidden", "The tool belongs to another caller.")
+		decision = call.ownDecision(action.Deny, "hidden", "The tool belongs to another caller.")
 	}
-	a.Decision = decision
-	call.refusal = &refusal{action.Denied, denial(decision, action.Refused, action.CodeDenied)}
-}
-
-func ownDenial(catalog *registry.Catalog, rule, reason string) action.Decision {
-	return action.Decision{Outcome: action.Deny, Rule: "actionplane/" + rule, PolicyVersion: catalog.Policy.Version(), Reason: reason}
+	call.refuse(decision, action.Refused, action.CodeDenied)
 }
 
 // denial words a refusal for a model: why, that nothing ran, whether trying

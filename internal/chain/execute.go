@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -13,9 +14,15 @@ import (
 	"actionplane/internal/store"
 )
 
-// lateWait is how long the plane still listens for the answer to a write that
-// has timed out. Such an answer settles it.
-const lateWait = 5 * time.Minute
+const (
+	// lateWait is how long the plane still listens for the answer to a write that
+	// has timed out. Such an answer settles it.
+	lateWait = 5 * time.Minute
+	// maxRetries is how often a call is tried again where that is safe, after a
+	// pause that starts at firstPause and grows fourfold.
+	maxRetries = 2
+	firstPause = 100 * time.Millisecond
+)
 
 // Why a call was given up.
 var (
@@ -25,33 +32,36 @@ var (
 	errOutdated  = errors.New("the tool's definition has changed")
 )
 
-// execute runs an action that is on disk as RUNNING, and settles it. It calls
-// release once the action is no longer RUNNING.
+// execute sends an action whose record says that it is about to be sent, and
+// settles it. It calls release once a shutdown need not wait for it.
 func (c *Chain) execute(a *action.Action, capability *registry.Capability, release func()) {
 	defer release()
 	ctx, cancel := context.WithCancelCause(c.life)
 	defer cancel(nil)
-	if a.Effect == action.Read {
-		c.reads.Store(a.ID, cancel)
-		defer c.reads.Delete(a.ID)
+	watched := a.Effect == action.Read || a.Resends > 0 || a.State == action.Unknown || objectOf(a) != object{}
+	if watched {
+		c.sending.Store(a.ID, cancel)
 	}
-	c.settle(a, c.dispatch(ctx, cancel, a, capability, func() {
+	outcome := c.dispatch(ctx, cancel, a, capability, func() {
 		c.settle(a, lost(a, errTimeout))
 		release()
-	}))
+	})
+	if watched {
+		c.sending.Delete(a.ID)
+	}
+	c.letGo(c.settle(a, outcome))
 }
 
 // pass runs a read in its caller's goroutine, and records it once, whole.
 func (c *Chain) pass(ctx context.Context, call *call) (*action.Action, error) {
 	a, now := call.action, action.Now()
 	a.To(action.Authorized, now)
-	a.To(action.Running, now)
+	call.start(a, now)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(c.life, func() { cancel(errStopping) })()
-	outcome := c.dispatch(ctx, cancel, a, call.capability, nil)
-	outcome.apply(a, action.Now())
-	err := c.label(a.TaskID, a)
+	c.dispatch(ctx, cancel, a, call.capability, nil).apply(a, action.Now())
+	err := c.tellTask(&action.Action{}, a)
 	if err == nil {
 		_, err = c.Store.Admit(store.Admission{Action: a})
 	}
@@ -73,7 +83,7 @@ const (
 // the wait goes on.
 func (c *Chain) dispatch(ctx context.Context, cancel context.CancelCauseFunc, a *action.Action, capability *registry.Capability, overdue func()) outcome {
 	var phase atomic.Int32
-	id, version, read := a.Capability, a.CapabilityVersion, a.Effect == action.Read
+	read := a.Effect == action.Read
 	timer := time.AfterFunc(timeout(a), func() {
 		if phase.Swap(barred) == sent && !read {
 			overdue()
@@ -85,26 +95,83 @@ func (c *Chain) dispatch(ctx context.Context, cancel context.CancelCauseFunc, a 
 		cancel(errTimeout)
 	})
 	defer timer.Stop()
-	answer, err := capability.Call(ctx, provider.Call{
-		Tenant: a.Actor.Tenant, Arguments: a.Input.Data, Progress: c.progressOf(a.ID),
-		Check: func() error {
-			if c.Registry.Catalog().Outdated(id, version) {
-				return errOutdated
-			}
-			if !phase.CompareAndSwap(unsent, sent) && phase.Load() == barred {
-				return errTimeout
-			}
-			return nil
-		},
-	})
-	if err != nil && ctx.Err() != nil {
-		if errors.Is(err, provider.ErrNotSent) {
-			err = fmt.Errorf("%w: %w", provider.ErrNotSent, context.Cause(ctx))
-		} else {
-			err = context.Cause(ctx)
+
+	var stopped error // why the last look before sending said no
+	request := provider.Call{Tenant: a.Actor.Tenant, Arguments: a.Input.Data, Progress: c.progressOf(a.ID), Check: func() error {
+		if stopped = c.lastLook(a); stopped == nil && !phase.CompareAndSwap(unsent, sent) && phase.Load() == barred {
+			stopped = errTimeout
 		}
+		return stopped
+	}}
+	declared := &capability.Declared
+	repeatable := read || isSet(declared.HonoursKey)
+	if _, review := c.reviews[a.Capability]; review || isSet(declared.HonoursKey) || declared.Async != nil {
+		request.Key = a.ID
 	}
-	return c.observe(a, capability, answer, err)
+
+	var earlier error // a try that may have been sent, and had no answer
+	if a.State == action.Unknown {
+		earlier = errCrashed
+	}
+	for retries := 0; ; retries++ {
+		answer, err := capability.Call(ctx, request)
+		notSent := errors.Is(err, provider.ErrNotSent)
+		if notSent && earlier == nil {
+			phase.CompareAndSwap(sent, unsent)
+		} else if err != nil && !notSent {
+			earlier = err
+		}
+		if err != nil && (notSent || repeatable) && stopped == nil && retries < maxRetries && sleep(ctx, firstPause<<(2*retries)) {
+			continue
+		}
+		o := c.observe(a, capability, answer, failure(ctx, err, stopped, earlier), earlier != nil)
+		o.retries = retries
+		return o
+	}
+}
+
+// failure says why a dispatch has no answer. It proves that nothing was sent only
+// if that holds of every try.
+func failure(ctx context.Context, last, stopped, earlier error) error {
+	switch {
+	case last == nil:
+		return nil
+	case earlier != nil && ctx.Err() != nil:
+		return context.Cause(ctx)
+	case earlier != nil:
+		return earlier
+	case stopped != nil:
+		return fmt.Errorf("%w: %w", provider.ErrNotSent, stopped)
+	case ctx.Err() != nil:
+		return fmt.Errorf("%w: %w", provider.ErrNotSent, context.Cause(ctx))
+	default:
+		return last
+	}
+}
+
+// haltError is a refusal that came just before sending.
+type haltError struct{ why action.Error }
+
+func (h haltError) Error() string { return h.why.Message }
+
+// lastLook says why an action must not be sent after all.
+func (c *Chain) lastLook(a *action.Action) (err error) {
+	call := call{catalog: c.Registry.Catalog()}
+	if call.catalog.Outdated(a.Capability, a.CapabilityVersion) {
+		return errOutdated
+	}
+	if a.Role.Looks() {
+		return nil
+	}
+	if call.tasks, err = c.lineage(a.TaskID); err != nil {
+		return err
+	}
+	copied := *a
+	call.action = &copied
+	if c.halt(&call); call.refusal != nil {
+		return haltError{call.refusal.why}
+	}
+	return nil
 }
 
 // progressOf returns a way to pass a tool's progress on, if anybody listens.
@@ -116,4 +183,33 @@ func (c *Chain) progressOf(id string) func(Progress) {
 		progress.Message = c.clean(progress.Message, maxText)
 		c.watchers.progress(id, progress)
 	}
+}
+
+// resend sends a lost write again, to a provider that is declared to act only once
+// on its key.
+func (c *Chain) resend(a *action.Action) error {
+	if !sleep(c.life, time.Second<<(maxRetries-a.Resends)) {
+		return errStopping
+	}
+	call, err := c.recall(a)
+	if err != nil {
+		return err
+	}
+	if !c.busy.enter() {
+		return errStopping
+	}
+	// A provider forgets keys in time, and a resend is a new use of the caller's rights.
+	safe := isSet(call.capability.Declared.HonoursKey) && time.Since(a.StartedAt) < replayLife && a.Cancel == nil && c.Tokens.Check(a.Actor) == nil
+	next := call.action
+	if next.Resends = 0; safe {
+		next.Resends, next.Retries, next.LostAt = a.Resends-1, a.Retries+1, action.Now().Add(timeout(a))
+		c.sending.Store(a.ID, context.CancelCauseFunc(func(error) {})) // the object stays locked
+	}
+	if err = c.revise(store.Revision{Prev: a, Next: next}); err != nil || !safe {
+		c.sending.Delete(a.ID)
+		c.busy.leave()
+		return err
+	}
+	c.execute(next, call.capability, sync.OnceFunc(c.busy.leave))
+	return nil
 }

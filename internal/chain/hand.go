@@ -2,27 +2,30 @@ package chain
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
 	"actionplane/internal/action"
+	"actionplane/internal/task"
 )
 
-// hand delivers an answer into a task. If that gives a final result to the
+// hand delivers an answer into a task; with nil, into none but its own. If that gives a final result to the
 // action's own caller, a repeat of the call no longer joins it.
 //
 // The note of that follows the delivery, never the other way round: after a
 // crash between the two, a repeat is replayed once too often, not run twice.
-func (c *Chain) hand(ctx context.Context, to action.Actor, taskID string, answer Answer, joinable bool, deliver Deliver) (err error) {
+func (c *Chain) hand(ctx context.Context, to action.Actor, into task.Lineage, answer Answer, joinable bool, deliver Deliver) (err error) {
 	if answer.Action, err = c.Store.Whole(answer.Action); err != nil {
 		return err
 	}
 	a := answer.Action
-	if taskID != a.TaskID {
-		if err := c.label(taskID, a); err != nil {
+	if into != nil && into[0].ID != a.TaskID && a.Answered() {
+		if err := errors.Join(c.label(into[0].ID, a.Returns), c.Store.Adopt(into.Root().ID, a)); err != nil {
 			return err
 		}
 	}
+	answer.Action = shown(to, a)
 	if capability := c.Registry.Catalog().Find(a.Capability); capability != nil {
 		answer.MaxResult = capability.Declared.MaxResult
 	}
@@ -34,7 +37,7 @@ func (c *Chain) hand(ctx context.Context, to action.Actor, taskID string, answer
 	if err := deliver(answer); err != nil {
 		return err
 	}
-	c.Store.Collect(a.ID)
+	c.Store.Collect(a)
 	return nil
 }
 

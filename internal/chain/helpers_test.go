@@ -64,7 +64,7 @@ func newRig(t rapid.TB, dir, config string) *rig {
 
 func (r *rig) open() {
 	r.Plane = must(plane.Open(datadir.Dir(r.dir), slog.New(slog.DiscardHandler)))
-	must(r.Load(context.Background(), nil, datadir.Config{Text: []byte(r.config)}))
+	_ = must(r.Load(context.Background(), nil, datadir.Config{Text: []byte(r.config)}))
 	schema := jsontext.Value(`{"properties":{"amount":{"type":"number"},"fault":{"type":"string"}}}`)
 	must(0, r.Register(plane.Function{Provider: "shop", Tool: function.Tool{Name: "pay", Schema: schema, Run: r.pay}}))
 	r.Start()

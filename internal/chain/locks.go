@@ -1,20 +1,69 @@
 package chain
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
 	"actionplane/internal/action"
+	"actionplane/internal/policy"
 )
 
 // object names what a write works on. The zero object is never locked.
 type object struct{ tenant, id string }
 
 func objectOf(a *action.Action) object {
-	if a.Effect == action.Read || a.Resource.ID == "" {
-		return object{}
+	if id := cmp.Or(a.Resource.ID, a.Object); a.Effect != action.Read && id != "" {
+		// An object of another tenant is locked for that tenant's own writes too.
+		return object{cmp.Or(a.Resource.Tenant, a.Actor.Tenant), id}
 	}
-	return object{a.Actor.Tenant, a.Resource.ID}
+	return object{}
+}
+
+// objectAhead names the object of a call that is yet to be previewed, unless
+// that takes the preview. It guesses that the object is the caller's tenant's.
+func (call *call) objectAhead() (o object, known bool) {
+	a, rules := *call.action, call.capability.Rules
+	if call.capability.Declared.Resource.ID.Text != "" {
+		a.Resource.ID, known = rules.ResourceID(call.facts())
+	} else {
+		arguments, err := rules.Arguments(policy.StepPreview, call.facts())
+		a.Object, known = readName(call.capability.Declared.Preview.Call, arguments), err == nil
+	}
+	return objectOf(&a), known
+}
+
+// tryHold locks an object for the call, if it is free.
+func (c *Chain) tryHold(call *call, o object) {
+	if c.hold(noWait, call.action.ID, o) == nil {
+		call.held = &o
+	}
+}
+
+// hold locks an object for an action, until unlock.
+func (c *Chain) hold(ctx context.Context, id string, o object) error {
+	if o == (object{}) {
+		return nil
+	}
+	unlock, err := c.objects.lock(ctx, o)
+	if err == nil {
+		c.holds.Store(id, unlock)
+	}
+	return err
+}
+
+func (c *Chain) unlock(id string) {
+	if unlock, ok := c.holds.LoadAndDelete(id); ok {
+		unlock.(func())()
+	}
+}
+
+// letGo unlocks an action's object once nothing that another write did could be
+// taken for the action's own effect, or the other way round.
+func (c *Chain) letGo(a *action.Action) {
+	if _, listening := c.sending.Load(a.ID); !a.Unsettled() && (a.State != action.Unknown || !listening) {
+		c.unlock(a.ID)
+	}
 }
 
 // locks has writes to one object run one at a time, in the order that they came.
@@ -51,9 +100,6 @@ func (l *locks) join(o object) (turn chan struct{}, leave func()) {
 }
 
 func (l *locks) lock(ctx context.Context, o object) (unlock func(), err error) {
-	if o == (object{}) {
-		return func() {}, nil
-	}
 	turn, leave := l.join(o)
 	unlock = func() { <-turn; leave() }
 	select {
@@ -76,8 +122,3 @@ var noWait = func() context.Context {
 	cancel()
 	return ctx
 }()
-
-func (l *locks) tryLock(o object) (unlock func(), ok bool) {
-	unlock, err := l.lock(noWait, o)
-	return unlock, err == nil
-}

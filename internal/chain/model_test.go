@@ -121,7 +121,7 @@ func TestAnyHistoryAgreesWithTheModel(t *testing.T) {
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"call": m.call, "call again": m.call, "and again": m.call,
-			"approve":  m.person(action.WaitingApproval, action.Succeeded, func(id string) (any, error) { return m.Approve(ctx, person, id, "") }),
+			"approve":  m.person(action.WaitingApproval, action.Succeeded, func(id string) (any, error) { return m.Approve(ctx, person, id, chain.Verdict{}) }),
 			"deny":     m.person(action.WaitingApproval, action.Denied, func(id string) (any, error) { return m.Deny(ctx, person, id, "") }),
 			"cancel":   m.person(action.WaitingApproval, action.Cancelled, func(id string) (any, error) { return m.Cancel(person, id, "") }),
 			"done":     m.person(action.Unknown, action.Succeeded, resolve(chain.Done)),

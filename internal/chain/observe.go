@@ -19,13 +19,45 @@ type outcome struct {
 	effect action.SideEffect
 	output action.Output
 	why    *action.Error
+	// verify is set if the verifier has the last word on the answer, and accepted
+	// if the provider has only accepted the work.
+	verify, accepted bool
+	retries          int
 }
 
+func (o outcome) answered() bool { return o.output.SHA256 != "" }
+
+// apply records an outcome on an action that is in flight or UNKNOWN.
 func (o outcome) apply(a *action.Action, now time.Time) {
-	a.To(o.state, now)
-	a.SideEffect, a.Output, a.Error = o.effect, o.output, o.why
-	if a.Effect == action.Read {
-		a.SideEffect = action.SideEffectNone
+	if a.Retries += o.retries; o.answered() {
+		a.Output, a.Resends, a.LostAt, a.AcceptedAt = o.output, 0, time.Time{}, time.Time{}
+	}
+	switch {
+	case o.accepted:
+		if a.AcceptedAt = now; a.State == action.Running {
+			a.To(action.Accepted, now)
+			a.To(action.WaitingResult, now)
+		}
+	case o.verify:
+		a.Verification.Status, a.Verification.Pending = action.Inconclusive, true
+	case o.state == action.Unknown:
+		if a.State != action.Unknown {
+			a.To(action.Unknown, now)
+		}
+		// Nothing is sent past the timeout, however long ago the plane stopped.
+		if a.LostAt, a.Error = now, o.why; a.Retries == 0 && a.AcceptedAt.IsZero() && now.Sub(a.StartedAt) > timeout(a) {
+			a.LostAt = a.StartedAt.Add(timeout(a))
+		}
+		a.AcceptedAt = time.Time{}
+	default:
+		a.To(o.state, now)
+		a.SideEffect, a.Error, a.Resends = o.effect, o.why, 0
+		if a.Verification.Pending { // there is nothing to verify
+			a.Verification = action.Verification{Status: action.NotVerified}
+		}
+		if a.Effect == action.Read {
+			a.SideEffect = action.SideEffectNone
+		}
 	}
 }
 
@@ -33,8 +65,9 @@ func ended(state action.State, effect action.SideEffect, class action.Class, cod
 	return outcome{state: state, effect: effect, why: &action.Error{Class: class, Code: code, Message: message}}
 }
 
-// observe says what happened, claiming no more than the answer proves.
-func (c *Chain) observe(a *action.Action, capability *registry.Capability, answer provider.Answer, err error) outcome {
+// observe says what happened, claiming no more than the answer proves. resent is
+// set if an earlier try may have had the effect.
+func (c *Chain) observe(a *action.Action, capability *registry.Capability, answer provider.Answer, err error, resent bool) outcome {
 	if err != nil {
 		return c.unanswered(a, capability, err)
 	}
@@ -46,23 +79,57 @@ func (c *Chain) observe(a *action.Action, capability *registry.Capability, answe
 	if err != nil {
 		return lost(a, errors.New("the answer is refused, since it could be read in more than one way: "+c.clean(err.Error(), maxText)))
 	}
-	raw, masked := c.Vault.MaskJSON(rawjson.OneLine(raw))
-
+	declared, write := &capability.Declared, a.Effect != action.Read
+	failed := fault || string(object.Get("isError")) == "true"
 	o := outcome{state: action.Succeeded, effect: action.SideEffectApplied}
-	if failed := fault || string(object.Get("isError")) == "true"; failed {
-		clean := capability.Declared.CleanErrors
-		if a.Effect == action.Read || answer.Clean || clean != nil && *clean {
-			o = ended(action.Failed, action.SideEffectNone, action.FixArguments, action.CodeToolError, "The tool answered with an error, and changed nothing.")
-		} else {
-			o = ended(action.Failed, action.SideEffectUnknown, action.NeedsHuman, action.CodeToolError, "The tool answered with an error. It may have had an effect first.")
+	switch {
+	case failed && (!write || !resent && (answer.Clean || isSet(declared.CleanErrors))):
+		o = ended(action.Failed, action.SideEffectNone, action.FixArguments, action.CodeToolError, "The tool answered with an error, and changed nothing.")
+	case failed:
+		o = toolError()
+	case declared.Async != nil && !a.Role.Looks():
+		o.accepted = true
+	default:
+		if err := checkOutput(capability, object); err != nil {
+			o = ended(action.Failed, action.SideEffectUnknown, action.NeedsHuman, action.CodeInvalidOutput,
+				"The tool answered, but not as its output schema promises: "+sentence(c.clean(err.Error(), maxText)))
 		}
 	}
-	o.output = action.Output{Payload: action.NewPayload(raw), Masked: masked, Fault: fault}
+	// A verifier's word on the real system counts for more than the shape of an answer.
+	o.verify = write && declared.Verify != nil && !o.accepted && o.effect != action.SideEffectNone
+	o.output = c.output(raw, fault, failed)
 	return o
 }
 
+func toolError() outcome {
+	return ended(action.Failed, action.SideEffectUnknown, action.NeedsHuman, action.CodeToolError, "The tool answered with an error. It may have had an effect first.")
+}
+
+// output makes a checked answer fit for the record.
+func (c *Chain) output(raw []byte, fault, failed bool) action.Output {
+	raw, masked := c.Vault.MaskJSON(rawjson.OneLine(raw))
+	return action.Output{Payload: action.NewPayload(raw), Masked: masked, Fault: fault, Failed: failed}
+}
+
+func checkOutput(capability *registry.Capability, result rawjson.Object) error {
+	if capability.Output == nil {
+		return nil
+	}
+	structured := result.Get("structuredContent")
+	if structured == nil {
+		return errors.New("it has no structuredContent")
+	}
+	tree, err := rawjson.Parse(structured)
+	if err != nil {
+		return err
+	}
+	return capability.Output.Validate(tree)
+}
+
 func (c *Chain) unanswered(a *action.Action, capability *registry.Capability, err error) outcome {
-	switch {
+	switch halt, stopped := errors.AsType[haltError](err); {
+	case stopped:
+		return outcome{state: action.Cancelled, effect: action.SideEffectNone, why: &halt.why}
 	case errors.Is(err, errOutdated):
 		return ended(action.Failed, action.SideEffectNone, action.Retryable, action.CodeNotSent,
 			"The tool changed or went away just before the call was to be sent (actionplane tools diff). Nothing ran.")
@@ -89,7 +156,15 @@ func lost(a *action.Action, cause error) outcome {
 		return ended(action.Failed, action.SideEffectNone, action.Retryable, code,
 			fmt.Sprintf("The read gave no result: %s Trying again is safe.", sentence(text)))
 	}
-	return ended(action.Unknown, action.SideEffectUnknown, action.NeedsHuman, code, fmt.Sprintf(
-		"The outcome is UNKNOWN: %s It may or may not have taken effect, and will not be sent again until a person settles it (actionplane resolve %s). "+
-			"Do not try to do the same thing another way. Repeating this call is safe, and gives the outcome once it is known.", sentence(text), a.ID))
+	return outcome{state: action.Unknown, effect: action.SideEffectUnknown, why: unknown(a, code, text)}
+}
+
+func unknown(a *action.Action, code action.Code, cause string) *action.Error {
+	settler := "a person"
+	if a.Verification.Pending {
+		settler = "its verifier or a person"
+	}
+	return &action.Error{Class: action.NeedsHuman, Code: code, Message: fmt.Sprintf(
+		"The outcome is UNKNOWN: %s It may or may not have taken effect, and will not be done again until %s settles it (actionplane resolve %s). "+
+			"Do not try to do the same thing another way. Repeating this call is safe, and gives the outcome once it is known.", sentence(cause), settler, a.ID)}
 }

@@ -8,19 +8,32 @@ import (
 	"time"
 
 	"actionplane/internal/action"
+	"actionplane/internal/rawjson"
 	"actionplane/internal/registry"
 	"actionplane/internal/store"
 	"actionplane/internal/task"
 )
 
-// call is a request on its way to admission.
+// call is an action being decided: a new request, or one that has waited.
 type call struct {
-	request    *Request
+	request    *Request // nil for one that has waited
 	action     *action.Action
-	task       *task.Task
+	tasks      task.Lineage
 	catalog    *registry.Catalog
 	capability *registry.Capability // nil if there is none
-	arguments  map[string]any       // nil if they cannot be read
+	review     *review              // set if the capability is the plane's own
+	arguments  map[string]any       // with the fixed ones; nil if they cannot be read
+	now        time.Time
+	history    history
+
+	// preview is the read of the object, and object its result.
+	preview *action.Action
+	object  any
+	charges []store.Charge
+	// held is the object that the call has locked, so that it can run at once.
+	held *object
+	// spent are the grants that turned out to have no use left.
+	spent []string
 	// refusal is the first reason found not to run. The later steps still do
 	// what they can, so that the record is whole and a retry is recognised.
 	refusal *refusal
@@ -29,43 +42,97 @@ type call struct {
 type refusal struct {
 	state action.State
 	why   action.Error
+	// passes is set if the reason is one that an authorised action can wait out.
+	passes bool
 }
 
 func (call *call) fail(class action.Class, code action.Code, format string, args ...any) {
 	if call.refusal == nil {
-		call.refusal = &refusal{action.Failed, action.Error{Class: class, Code: code, Message: fmt.Sprintf(format, args...) + " Nothing ran."}}
+		call.refusal = &refusal{state: action.Failed, why: action.Error{Class: class, Code: code, Message: fmt.Sprintf(format, args...) + " Nothing ran."}}
 	}
 }
 
 // deny refuses the call by one of the plane's own rules.
 func (call *call) deny(rule string, class action.Class, code action.Code, reason string) {
+	call.refuse(call.ownDecision(action.Deny, rule, reason), class, code)
+}
+
+func (call *call) ownDecision(outcome action.Outcome, rule, reason string) action.Decision {
+	return action.Decision{Outcome: outcome, Rule: "actionplane/" + rule, PolicyVersion: call.catalog.Policy.Version(), Reason: reason}
+}
+
+func (call *call) refuse(decision action.Decision, class action.Class, code action.Code) {
 	if call.refusal == nil {
-		call.action.Decision = ownDenial(call.catalog, rule, reason)
-		call.refusal = &refusal{action.Denied, denial(call.action.Decision, class, code)}
+		call.action.Decision = decision
+		call.refusal = &refusal{state: action.Denied, why: denial(decision, class, code)}
 	}
 }
 
 // begin binds the caller's identity and task to a new action.
-func (c *Chain) begin(request *Request) (*call, error) {
-	call := &call{request: request, catalog: c.Registry.Catalog(), action: &action.Action{
+func (c *Chain) begin(request *Request) (call *call, err error) {
+	call = c.newCall(&action.Action{
 		ID: action.NewID("act"), State: action.Requested, Path: append(make([]action.State, 0, 2), action.Requested),
-		Actor: request.Actor, Runtime: request.Runtime,
+		Actor: request.Actor, Runtime: request.Runtime, ParentID: request.parent, Role: request.role,
 		Purpose: c.clean(request.Purpose, maxText), ParentEventID: c.clean(request.ParentEventID, maxName),
-		SideEffect: action.SideEffectNone, Verification: action.Verification{Status: action.NotVerified}, CreatedAt: action.Now(),
-	}}
-	var err error
-	if call.task, err = c.taskOf(request.Caller); errors.Is(err, store.ErrNotFound) {
+		SideEffect: action.SideEffectNone, Verification: action.Verification{Status: action.NotVerified},
+	})
+	a := call.action
+	call.request, a.CreatedAt = request, call.now
+	if call.tasks, err = c.tasksOf(request.Caller); errors.Is(err, store.ErrNotFound) {
 		call.fail(action.FixArguments, action.CodeUnknownTask, "There is no task %q.", c.clean(request.TaskID, maxName))
-		call.task, err = c.taskOf(Caller{Actor: request.Actor, Session: request.Session})
+		call.tasks, err = c.tasksOf(Caller{Actor: request.Actor, Session: request.Session})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("this request started nothing: %w", err)
+		return nil, err
 	}
-	call.action.TaskID = call.task.ID
-	if rate := call.catalog.Config.Limits.Rate; !c.limits.allow(request.Actor.Key(), rate, time.Now()) {
+	if a.TaskID = call.tasks[0].ID; len(call.tasks) > 1 {
+		a.RootTaskID = call.tasks.Root().ID
+	}
+	if rate := call.catalog.Config.Limits.Rate; a.Role == "" && !c.limits.allow(a.Actor.Key(), rate, time.Now()) {
 		call.deny("rate", action.Retryable, action.CodeLimit, fmt.Sprintf("This caller is past the limit of %d calls a second (limits.rate).", rate))
 	}
 	return call, nil
+}
+
+func (c *Chain) newCall(a *action.Action) *call {
+	call := &call{action: a, catalog: c.Registry.Catalog(), now: action.Now()}
+	call.history = history{chain: c, call: call}
+	return call
+}
+
+// errNoTool means that an action's capability is not there now. It may come back.
+var errNoTool = errors.New("its tool is not there")
+
+// recall makes a call of a stored action, on a copy that the steps can change.
+func (c *Chain) recall(stored *action.Action) (*call, error) {
+	whole, err := c.Store.Whole(stored)
+	if err != nil {
+		return nil, err
+	}
+	call := c.newCall(whole.Next())
+	a := call.action
+	if call.capability, call.review = c.find(call.catalog, a.Capability); call.capability == nil {
+		return nil, errNoTool
+	}
+	// The record vouches for the arguments by digest, so that is checked too.
+	if action.NewPayload(a.Input.Data).SHA256 != a.Input.SHA256 {
+		return nil, errors.New("its arguments do not match their record (run `actionplane audit verify`)")
+	}
+	if call.arguments, err = rawjson.ParseObject(a.Input.Data); err == nil {
+		call.arguments, err = call.capability.Complete(call.arguments)
+	}
+	if err == nil {
+		call.tasks, err = c.lineage(a.TaskID)
+	}
+	return call, err
+}
+
+// find returns a capability of the catalog, or one of the plane's reviews.
+func (c *Chain) find(catalog *registry.Catalog, id string) (*registry.Capability, *review) {
+	if review, ok := c.reviews[id]; ok {
+		return review.capability, &review
+	}
+	return catalog.Find(id), nil
 }
 
 // startWait is how long a call waits for a provider whose tools are not known yet.
@@ -74,6 +141,11 @@ const startWait = 30 * time.Second
 // resolve finds the capability, and refuses one that the caller is not shown.
 func (c *Chain) resolve(ctx context.Context, call *call) {
 	a, name := call.action, call.request.Capability
+	if call.request.review {
+		call.capability, call.review = c.find(call.catalog, name)
+		call.bind()
+		return
+	}
 	var down error
 	if call.catalog.Find(name) == nil {
 		ctx, cancel := context.WithTimeout(ctx, min(startWait, max(call.request.Wait.For, time.Second)))
@@ -93,11 +165,16 @@ func (c *Chain) resolve(ctx context.Context, call *call) {
 		return
 	}
 	call.capability = capability
-	a.Capability, a.CapabilityVersion, a.Traits = capability.ID, capability.Version, capability.Traits
-	a.TimeoutMS = capability.Declared.Timeout.Milliseconds()
-	if capability.Held {
+	if call.bind(); capability.Held {
 		call.deny("held", action.NeedsHuman, action.CodeHeld, registry.ErrHeld.Error())
 	}
+}
+
+// bind puts on the record what is declared of the capability now.
+func (call *call) bind() {
+	a, capability := call.action, call.capability
+	a.Capability, a.CapabilityVersion, a.Traits = capability.ID, capability.Version, capability.Traits
+	a.TimeoutMS, a.Fixed = capability.Declared.Timeout.Milliseconds(), capability.Declared.Fixed
 }
 
 func timeout(a *action.Action) time.Duration { return time.Duration(a.TimeoutMS) * time.Millisecond }

@@ -5,87 +5,64 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	"actionplane/internal/action"
 	"actionplane/internal/approval"
-	"actionplane/internal/rawjson"
-	"actionplane/internal/registry"
+	"actionplane/internal/store"
 )
 
-// providerPause is how long an authorised action leaves a provider that is down alone.
-const providerPause = time.Second
-
-// takeUp has an action that waits looked at, and run if its turn has come.
-func (c *Chain) takeUp(id string) {
-	if _, taken := c.resuming.LoadOrStore(id, true); taken {
-		return
+// resume runs an authorised action. Time has passed since it was decided, so it
+// takes its object, looks at it afresh, and is decided again.
+func (c *Chain) resume(a *action.Action) error {
+	a, err := c.lapse(a)
+	if err != nil || a.State != action.Authorized {
+		return err
 	}
-	if !c.busy.enter() {
-		c.resuming.Delete(id)
-		return
+	if err := c.hold(c.life, a.ID, objectOf(a)); err != nil {
+		return errStopping
 	}
-	defer c.busy.leave()
-	c.spawn(func() {
-		defer c.resuming.Delete(id)
-		if err := c.resume(id); err != nil && !errors.Is(err, errMovedOn) && !errors.Is(err, errStopping) {
-			c.Log.Error("cannot take up a waiting action; trying again", "action", id, "error", err)
-			c.pause(providerPause)
+	id, started := a.ID, false
+	defer func() {
+		if !started {
+			c.unlock(id)
 		}
-	})
-}
-
-// resume runs an authorised action. Time has passed since it was decided, so
-// everything that it rested on is checked again.
-func (c *Chain) resume(id string) error {
-	a, err := c.Store.Action(id)
-	if err == nil {
+	}()
+	// An approval is not spent on a provider that is down: it waits, until it expires.
+	if !c.reachable(a) {
+		return errLater
+	}
+	if a, err = c.Store.Action(id); err == nil { // it may have waited long for its object
 		a, err = c.lapse(a)
 	}
 	if err != nil || a.State != action.Authorized {
 		return err
 	}
-	unlock, err := c.objects.lock(c.life, objectOf(a))
+	call, err := c.recall(a)
+	if err == nil {
+		err = c.reconsider(call)
+	}
 	if err != nil {
-		return errStopping
-	}
-	unlock = sync.OnceFunc(unlock)
-	defer unlock()
-	// An approval is not spent on a provider that is down: it waits, until it expires.
-	if !c.reachable(a) {
-		unlock()
-		c.pause(providerPause)
-		return nil
-	}
-	if a, err = c.lapse(a); err != nil {
 		return err
 	}
-	catalog := c.Registry.Catalog()
-	capability := catalog.Find(a.Capability)
-	if capability == nil || !c.busy.enter() {
-		return nil
+	if !c.busy.enter() {
+		return errStopping
 	}
-	release := sync.OnceFunc(func() { unlock(); c.busy.leave() })
-	defer release()
-	a, err = c.update(a, nil, func(next *action.Action, now time.Time) error {
-		if next.State != action.Authorized || catalog.Outdated(next.Capability, next.CapabilityVersion) {
-			return errMovedOn
-		}
-		return c.recheck(next, catalog, capability, now)
-	})
-	if err == nil && a.State == action.Running {
-		if a.Repeats != "" {
-			c.Store.Collect(a.Repeats)
-		}
-		c.execute(a, capability, release)
+	next, err := c.proceed(call, a)
+	if started = err == nil && next.State == action.Running; !started {
+		c.busy.leave()
+		return err
 	}
-	return err
+	if repeated, _ := c.read(next.Repeats); repeated != nil {
+		c.Store.Collect(repeated)
+	}
+	c.spawn(func() { c.execute(next, call.capability, sync.OnceFunc(c.busy.leave)) })
+	return nil
 }
 
 // reachable reports whether the action's tool is there. For an approved action
 // it also has the definition read afresh.
 func (c *Chain) reachable(a *action.Action) bool {
-	capability := c.Registry.Catalog().Find(a.Capability)
+	capability, _ := c.find(c.Registry.Catalog(), a.Capability)
 	if capability == nil || a.Approval == nil {
 		return capability != nil
 	}
@@ -94,42 +71,70 @@ func (c *Chain) reachable(a *action.Action) bool {
 	return capability.Refresh(ctx) == nil
 }
 
-// recheck moves an authorised action to RUNNING, unless its credential, the
-// policy or its approval no longer supports that.
-func (c *Chain) recheck(a *action.Action, catalog *registry.Catalog, capability *registry.Capability, now time.Time) error {
-	whole, err := c.Store.Whole(a)
-	if err != nil {
-		return err
+// reconsider takes a call that has waited through every step again.
+func (c *Chain) reconsider(call *call) error {
+	a := call.action
+	if call.catalog.Outdated(a.Capability, a.CapabilityVersion) {
+		return errLater // for lapse
 	}
-	// The record vouches for the arguments by digest, so that is checked too.
-	if a.Input.Data = whole.Input.Data; action.NewPayload(a.Input.Data).SHA256 != a.Input.SHA256 {
-		return errors.New("its arguments do not match their record (run `actionplane audit verify`)")
-	}
-	arguments, err := rawjson.ParseObject(a.Input.Data)
-	if err != nil {
-		return err
-	}
-	t, err := c.Store.Task(a.TaskID)
-	if err != nil {
-		return err
-	}
-	a.Traits, a.TimeoutMS = capability.Traits, capability.Declared.Timeout.Milliseconds()
-	fresh := capability.Rules.Decide(facts(a, arguments, t, now))
+	key := a.BusinessKey // which it holds, whatever the config says now
+	call.bind()
 	if err := c.Tokens.Check(a.Actor); err != nil {
-		fresh = ownDenial(catalog, "credential", "The caller's credential no longer works: "+err.Error())
+		call.deny("credential", action.Refused, action.CodeDenied, "The caller's credential no longer works: "+err.Error())
 	}
-	if fresh.Outcome == action.Allow && slices.Contains(a.Decision.AskedFor, groundRepeat) {
-		fresh = a.Decision
+	c.screen(call)
+	a.BusinessKey = key
+	err := c.judge(c.life, call)
+	if err == nil && call.refusal == nil {
+		err = c.baseline(c.life, call)
 	}
-	switch {
-	case fresh.Outcome == action.Deny:
-		a.Decision = fresh
-		withdraw(a, action.Denied, action.ApprovalVoid, now, denial(fresh, action.Refused, action.CodeDenied))
-	case fresh.Outcome == action.Ask && (!approval.Covers(a, fresh) || c.Tokens.Check(a.Approval.Decided.By) != nil):
-		a.Decision = fresh
-		ask(a, now, catalog.Config.Approvals.TTL)
-	default:
-		a.To(action.Running, now)
+	if err == nil && call.refusal != nil && call.refusal.passes && (a.Approval != nil || call.refusal.state == action.Denied) {
+		return errLater
 	}
-	return nil
+	return err
+}
+
+// proceed stores what the fresh decision means for an authorised action: its end,
+// a new approval, or its start.
+func (c *Chain) proceed(call *call, was *action.Action) (*action.Action, error) {
+	for {
+		next, now := call.action.Next(), action.Now()
+		revision := store.Revision{Prev: was, Next: next, Charges: call.charges, Recharge: true}
+		changed := was.Approval != nil && was.Preview != nil && (next.Preview == nil || next.Preview.Version != was.Preview.Version)
+		if call.allowed() && was.Approval != nil && (changed || slices.Contains(was.Decision.AskedFor, groundRepeat)) {
+			next.Decision = was.Decision
+		}
+		switch {
+		case call.refusal != nil:
+			revision.Charges = nil
+			withdraw(next, call.refusal.state, action.ApprovalVoid, now, call.refusal.why)
+		case next.Decision.Outcome == action.Ask && (changed || !c.approved(was, next.Decision)):
+			if c.ask(call, next, now); changed {
+				earlier, err := c.read(was.Preview.ActionID)
+				if err != nil {
+					return nil, err
+				}
+				next.Approval.Drift = brief(action.Diff(earlier.Output.Tree(), call.object))
+			}
+		case objectOf(next) != objectOf(was):
+			// It holds the wrong object, and comes round again for the right one.
+		default:
+			if was.Approval != nil {
+				next.Decision = was.Decision // the record keeps what its approvers saw
+			}
+			call.start(next, now)
+		}
+		err := c.revise(revision)
+		overrun, ok := errors.AsType[*store.Overrun](err)
+		if !ok {
+			return next, moved(err)
+		}
+		c.overran(call, overrun)
+	}
+}
+
+// approved reports whether an action's approval answers a fresh decision to ask.
+func (c *Chain) approved(a *action.Action, fresh action.Decision) bool {
+	return a.Approval != nil && a.Approval.Status == action.ApprovalApproved &&
+		approval.Consent{By: a.Approval.Voters(), Grounds: a.Decision.AskedFor}.Answers(fresh, a.Actor, c.Tokens.Check)
 }

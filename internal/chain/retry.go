@@ -31,21 +31,16 @@ func keysOf(a *action.Action) (keys store.Keys) {
 	return keys
 }
 
-// provenHarmless reports whether an action is over and is known to have done nothing.
-func provenHarmless(a *action.Action) bool {
-	return a.State.Final() && a.State != action.Succeeded && a.SideEffect == action.SideEffectNone
-}
-
 // holdsKey reports whether an action still answers for its caller's key. One
 // that did nothing and told its caller to try again lets that try through.
 func holdsKey(a *action.Action, since time.Time) bool {
-	if provenHarmless(a) && a.Error.Class == action.Retryable {
+	if a.Harmless() && a.Error.Class == action.Retryable {
 		return false
 	}
 	return !a.State.Final() || time.Since(since) < keyLife
 }
 
-func holdsBusinessKey(a *action.Action) bool { return !a.Released && !provenHarmless(a) }
+func holdsBusinessKey(a *action.Action) bool { return !a.Released && !a.Harmless() }
 
 // recognise reports whether the call is a retry of prior, and is to be answered
 // with it. If not, prior may still turn the call into a conflict or a question.
@@ -73,10 +68,10 @@ func recogniseKey(call *call, prior *action.Action, found store.Prior) bool {
 	default:
 		return false
 	}
-	if prior.Canonical == a.Canonical {
+	if prior.Canonical == a.Canonical || prior.Submitted != nil && prior.Submitted.Canonical == a.Canonical {
 		return true
 	}
-	call.refusal = &refusal{action.Failed, action.Error{Class: action.FixArguments, Code: action.CodeKeyConflict, Message: fmt.Sprintf(
+	call.refusal = &refusal{state: action.Failed, why: action.Error{Class: action.FixArguments, Code: action.CodeKeyConflict, Message: fmt.Sprintf(
 		"The %s already belongs to action %s (%s), which has other arguments. This call did not run.", key, prior.ID, prior.State)}}
 	return false
 }
@@ -99,7 +94,7 @@ func (c *Chain) recogniseTwin(call *call, prior *action.Action) bool {
 		askAboutRepeat(call, prior)
 		return false
 	}
-	c.Store.Collect(prior.ID)
+	c.Store.Collect(prior)
 	return false
 }
 
@@ -115,5 +110,6 @@ func askAboutRepeat(call *call, prior *action.Action) {
 		reason = sentence(a.Decision.Reason) + " " + reason
 	}
 	a.Repeats, a.Decision.Outcome, a.Decision.Reason = prior.ID, action.Ask, reason
+	a.Decision.Grant, a.Decision.GrantedBy = "", nil
 	a.Decision.AskedFor = append(slices.Clip(a.Decision.AskedFor), groundRepeat)
 }

@@ -10,39 +10,40 @@ import (
 // settle is the second durable half: it records what a dispatch showed. The
 // effect has happened whether or not the store can be written, so it keeps
 // trying; if the plane stops first, the next start finds the action in flight.
-func (c *Chain) settle(a *action.Action, o outcome) {
+func (c *Chain) settle(a *action.Action, o outcome) *action.Action {
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
-		_, err := c.update(a, nil, func(next *action.Action, now time.Time) error {
+		latest, err := c.update(a, nil, func(next *action.Action, now time.Time) error {
 			switch {
-			case next.State.Leads(o.state):
+			case next.State == action.Running && !next.Answered():
 				o.apply(next, now)
-			case next.Settlement != nil && o.output.SHA256 != "":
+			case next.State == action.Unknown && !next.Answered() && (o.answered() || a.State == action.Unknown):
+				o.apply(next, now)
+			case next.State == action.Unknown && o.state == action.Failed && !o.answered():
+				o.apply(next, now) // it timed out on its way, and was never sent
+			case next.State.Final() && o.answered() && !next.Answered():
 				addLateAnswer(next, o)
 			default:
 				return errMovedOn
 			}
-			return c.label(next.TaskID, next)
+			return nil
 		})
 		if err == nil || errors.Is(err, errMovedOn) {
-			return
+			return latest
 		}
 		c.Log.Error("cannot record an outcome; trying again", "action", a.ID, "error", err)
-		select {
-		case <-c.life.Done():
-			return
-		case <-time.After(pause):
+		if !sleep(c.life, pause) {
+			return latest
 		}
 	}
 }
 
-// addLateAnswer keeps an answer that came after a person had settled the action.
-// Their word stands, but an effect is never hidden.
+// addLateAnswer keeps an answer that came after the action was settled. That word
+// stands, but an effect is never hidden.
 func addLateAnswer(a *action.Action, o outcome) {
 	a.Output = o.output
 	if a.State == action.Failed && o.state == action.Succeeded {
-		a.SideEffect = action.SideEffectApplied
-		a.Error = &action.Error{Class: action.NeedsHuman, Code: action.CodeNotDone,
-			Message: "A person settled this as not done, but the provider's late answer says that it ran."}
+		a.SideEffect, a.Escalation = action.SideEffectApplied, "This was settled as not done, but the provider's late answer says that it ran."
+		a.Error = &action.Error{Class: action.NeedsHuman, Code: action.CodeNotDone, Message: a.Escalation}
 	}
 }
 
@@ -62,19 +63,21 @@ const (
 )
 
 // Resolve settles an UNKNOWN action, or a failed one whose effect is in doubt.
+// Whatever it says, it closes an escalation.
 func (c *Chain) Resolve(by action.Actor, id string, resolution Resolution) (*action.Action, error) {
 	if !by.Has(action.RoleApprover, action.RoleAdmin) {
 		return nil, c.Forbid(by, "resolve "+id, errors.New("settling an action needs the role approver or admin"))
 	}
-	a, err := c.Action(by, id)
+	a, err := c.visible(by, id)
 	if err != nil {
 		return nil, err
 	}
 	return c.update(a, &by, func(next *action.Action, now time.Time) error {
 		next.Settlement = &action.Note{By: by, At: now, Reason: c.clean(resolution.Reason, maxText)}
-		if resolution.Outcome == "" && !resolution.Release {
-			return errorf(ErrInvalid, "say whether it was done or not done, or release its business key")
+		if resolution.Outcome == "" && !resolution.Release && (next.Escalation == "" || next.State == action.Unknown) {
+			return errorf(ErrInvalid, "check the real system, then say whether it was done or not done")
 		}
+		next.Escalation = ""
 		if resolution.Outcome != "" {
 			if err := state(next, resolution.Outcome == Done, now); err != nil {
 				return err
@@ -89,9 +92,10 @@ func (c *Chain) Resolve(by action.Actor, id string, resolution Resolution) (*act
 
 // state applies a person's statement of whether the effect happened.
 func state(a *action.Action, done bool, now time.Time) error {
-	if a.State.Open() || a.SideEffect != action.SideEffectUnknown {
+	if doubted := a.SideEffect == action.SideEffectUnknown || a.SideEffect == action.SideEffectPartial; a.State.Open() || !doubted {
 		return errorf(ErrConflict, "action %s is %s, with side effect %s: there is nothing to settle", a.ID, a.State, a.SideEffect)
 	}
+	a.Verification.Pending, a.Resends, a.AcceptedAt = false, 0, time.Time{}
 	if done {
 		if a.SideEffect = action.SideEffectApplied; a.State == action.Unknown {
 			a.To(action.Succeeded, now)

@@ -3,44 +3,134 @@ package chain
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"actionplane/internal/action"
+	"actionplane/internal/config"
 	"actionplane/internal/store"
 	"actionplane/internal/task"
 )
 
-// taskOf returns the task that a caller named, or else its implicit one.
-func (c *Chain) taskOf(caller Caller) (*task.Task, error) {
+// maxDepth bounds a lineage, each of which every call is checked against.
+const maxDepth = 8
+
+// tasksOf returns the task that a caller named, or else its implicit one.
+func (c *Chain) tasksOf(caller Caller) (task.Lineage, error) {
 	if caller.TaskID != "" {
-		t, err := c.Store.Task(caller.TaskID)
-		if errors.Is(err, store.ErrNotFound) || err == nil && !t.OpenTo(caller.Actor) {
+		tasks, err := c.lineage(caller.TaskID)
+		if errors.Is(err, store.ErrNotFound) || err == nil && !tasks[0].OpenTo(caller.Actor) {
 			return nil, noTask(caller.TaskID)
 		}
-		return t, err
+		return tasks, err
 	}
-	id := task.ImplicitID(caller.Actor, caller.Session)
-	t, err := c.Store.Task(id)
+	id, kind := task.ImplicitID(caller.Actor, caller.Session)
+	tasks, err := c.lineage(id)
 	if !errors.Is(err, store.ErrNotFound) {
-		return t, err
+		return tasks, err
 	}
-	t = &task.Task{ID: id, State: task.Running, Actor: caller.Actor, Implicit: true, CreatedAt: action.Now()}
-	if err := c.Store.SaveTask(t); !errors.Is(err, store.ErrStale) {
-		return t, err
+	t := &task.Task{ID: id, State: task.Running, Actor: caller.Actor, Implicit: kind, CreatedAt: action.Now()}
+	if err := c.Store.SaveTask(t, nil); !errors.Is(err, store.ErrStale) {
+		return task.Lineage{t}, err
 	}
-	return c.Store.Task(id) // another call of the session made it first
+	return c.lineage(id) // another call of the session made it first
+}
+
+func (c *Chain) lineage(id string) (tasks task.Lineage, err error) {
+	for id != "" && len(tasks) < maxDepth {
+		t, err := c.Store.Task(id)
+		if err != nil {
+			return nil, err
+		}
+		tasks, id = append(tasks, t), t.ParentID
+	}
+	return tasks, nil
 }
 
 func noTask(id string) error {
 	return errorf(store.ErrNotFound, "there is no task %q", action.Shorten(id, maxName))
 }
 
+// TaskSpec describes a new task.
+type TaskSpec struct {
+	Purpose string `json:"purpose,omitempty"`
+	// Kind names, under tasks.kinds in the config, what must hold before it is complete.
+	Kind string `json:"kind,omitempty"`
+	// ParentID makes it a child, which can never do more than its parent.
+	ParentID string `json:"parent_id,omitempty"`
+	task.Limits
+	// Document is the first version of its state: a JSON object.
+	Document jsontext.Value `json:"document,omitzero"`
+}
+
 // NewTask starts a task that calls can name.
-func (c *Chain) NewTask(by action.Actor, purpose string) (*task.Task, error) {
+func (c *Chain) NewTask(by action.Actor, spec TaskSpec) (*task.Task, error) {
 	if !by.Has(action.RoleAgent, action.RoleAdmin) {
 		return nil, c.Forbid(by, "start a task", errors.New("starting a task needs the role agent or admin"))
 	}
-	t := &task.Task{ID: action.NewID("task"), State: task.Running, Purpose: c.clean(purpose, maxText), Actor: by, CreatedAt: action.Now()}
-	return t, c.Store.SaveTask(t)
+	t := &task.Task{
+		ID: action.NewID("task"), State: task.Running, Purpose: c.clean(spec.Purpose, maxText), Actor: by, CreatedAt: action.Now(),
+		Kind: spec.Kind, ParentID: spec.ParentID, Limits: spec.Limits, Imposed: !by.Has(action.RoleAgent),
+	}
+	tasks := c.Registry.Catalog().Config.Tasks
+	if _, known := tasks.Kinds[spec.Kind]; spec.Kind != "" && !known {
+		return nil, errorf(ErrInvalid, "there is no kind %q; the config has %q under tasks.kinds", action.Shorten(spec.Kind, maxName), slices.Sorted(maps.Keys(tasks.Kinds)))
+	}
+	if err := c.checkLimits(spec.Limits); err != nil {
+		return nil, err
+	}
+	if spec.Document != nil {
+		if err := c.noSecret(spec.Document, t.SetDocument(spec.Document)); err != nil {
+			return nil, err
+		}
+	}
+	if spec.ParentID != "" {
+		elders, err := c.tasksOf(Caller{Actor: by, TaskID: spec.ParentID})
+		if err != nil {
+			return nil, err
+		}
+		if parent := elders[0]; len(elders) == maxDepth || parent.State == task.Cancelling || parent.State.Final() {
+			return nil, errorf(ErrConflict, "task %s is %s, or %d levels deep, and can have no more children", parent.ID, parent.State, maxDepth)
+		}
+		t.Labels = elders.Labels()
+	}
+	return t, c.Store.SaveTask(t, nil)
+}
+
+func (c *Chain) checkLimits(limits task.Limits) error {
+	tasks := c.Registry.Catalog().Config.Tasks
+	if _, known := tasks.Stage(limits.Stage); limits.Stage != "" && !known {
+		return errorf(ErrInvalid, "there is no stage %q; there are %q", action.Shorten(limits.Stage, maxName), append(slices.Sorted(maps.Keys(tasks.Stages)), config.ReadOnly))
+	}
+	if limits.Scope == nil {
+		return nil
+	}
+	size := 0
+	for _, pattern := range slices.Concat(limits.Scope.Capabilities, limits.Scope.Resources) {
+		size += len(pattern) + 1
+	}
+	if size > task.MaxDocument {
+		return errorf(ErrInvalid, "the scope is larger than the limit of %d bytes", task.MaxDocument)
+	}
+	return nil
+}
+
+// noSecret returns err as the caller's fault, or one of its own if JSON that is to
+// be recorded holds a secret.
+func (c *Chain) noSecret(raw jsontext.Value, err error) error {
+	switch {
+	case errors.Is(err, task.ErrConflict):
+		return errorf(ErrConflict, "%v", err)
+	case err != nil:
+		return errorf(ErrInvalid, "%v", err)
+	case c.Vault.Holds(raw):
+		return errorf(ErrInvalid, "a task's state cannot hold a secret, or the mask that stands for one")
+	default:
+		return nil
+	}
 }
 
 // Task returns a task that an actor may see.
@@ -60,21 +150,52 @@ func (c *Chain) Tasks(ctx context.Context, by action.Actor, limit int) ([]*task.
 	return c.Store.Tasks(ctx, TenantOf(by, ""), limit)
 }
 
-// label has a task remember what kind of content an answer brings into it,
-// before anybody can read that answer.
-func (c *Chain) label(taskID string, a *action.Action) error {
-	for a.Answered() {
-		t, err := c.Store.Task(taskID)
+// updateTask is update for a task. With errMovedOn, change leaves it as it is.
+func (c *Chain) updateTask(id string, by *action.Actor, change func(next *task.Task, now time.Time) error) (*task.Task, error) {
+	for {
+		t, err := c.Store.Task(id)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		next := t.Labelled(a.Returns)
-		if next == t {
-			break
+		next := *t
+		if err := change(&next, action.Now()); errors.Is(err, errMovedOn) {
+			return t, nil
+		} else if err != nil {
+			return nil, err
 		}
-		if err := c.Store.SaveTask(next); !errors.Is(err, store.ErrStale) {
-			return err
+		if err := c.Store.SaveTask(&next, by); !errors.Is(err, store.ErrStale) {
+			return &next, err
 		}
 	}
-	return nil
+}
+
+// changeTask is updateTask on the word of an agent or a person.
+func (c *Chain) changeTask(by action.Actor, id, verb string, change func(next *task.Task, now time.Time) error) (*task.Task, error) {
+	if _, err := c.Task(by, id); err != nil {
+		return nil, err
+	}
+	err := errors.New("changing a task needs the role agent, approver or admin")
+	if by.Has(action.RoleAgent, action.RoleApprover, action.RoleAdmin) {
+		var t *task.Task
+		if t, err = c.updateTask(id, &by, change); !errors.Is(err, ErrForbidden) {
+			return t, err
+		}
+	}
+	return nil, c.Forbid(by, verb+" "+id, err)
+}
+
+// label has a task remember what kinds of content are about to enter it.
+func (c *Chain) label(taskID string, labels []action.Label) error {
+	t, err := c.Store.Task(taskID)
+	if err != nil || len(task.With(t.Labels, labels)) == len(t.Labels) {
+		return err
+	}
+	_, err = c.updateTask(taskID, nil, func(next *task.Task, _ time.Time) error {
+		known := len(next.Labels)
+		if next.Labels = task.With(next.Labels, labels); len(next.Labels) == known {
+			return errMovedOn
+		}
+		return nil
+	})
+	return err
 }

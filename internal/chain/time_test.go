@@ -45,7 +45,7 @@ func TestAfterThatHourTheSameCallAsksAPerson(t *testing.T) {
 		r.restart(11 * time.Minute)
 		third := r.call(allowed, "", true)
 		r.expect(third, action.WaitingApproval, false, 1)
-		must(r.Approve(t.Context(), person, third.ID, ""))
+		must(r.Approve(t.Context(), person, third.ID, chain.Verdict{}))
 		r.settled(third.ID)
 		r.expect(r.call(allowed, "", true), action.Succeeded, true, 2)
 		r.expect(r.call(allowed, "", true), action.Succeeded, false, 3)
@@ -87,7 +87,7 @@ func TestAnApprovalExpiresWhileThePlaneIsDown(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, r *rig) {
 		id := r.call(asked, "", true).ID
 		r.restart(25 * time.Hour)
-		if _, err := r.Approve(t.Context(), person, id, ""); !errors.Is(err, chain.ErrConflict) {
+		if _, err := r.Approve(t.Context(), person, id, chain.Verdict{}); !errors.Is(err, chain.ErrConflict) {
 			t.Errorf("got %v", err)
 		}
 		r.expect(r.call(asked, "", true), action.Expired, true, 0)

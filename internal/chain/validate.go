@@ -12,7 +12,7 @@ import (
 // validate reads the arguments and checks them against the pinned schema.
 func (c *Chain) validate(call *call) {
 	a := call.action
-	unreadable := c.readArguments(call)
+	unreadable := c.readArguments(call, call.request.Arguments)
 	if key := call.request.Key; len(key) > maxKey || !utf8.ValidString(key) {
 		call.fail(action.FixArguments, action.CodeInvalidArguments, "An idempotency key is text of at most %d bytes.", maxKey)
 	} else {
@@ -22,26 +22,39 @@ func (c *Chain) validate(call *call) {
 		return
 	}
 	// Before the schema, whose errors would describe a tool that is hidden.
-	if !call.capability.Reach(a.Actor).Visible {
+	if call.ruled() && !call.capability.Reach(a.Actor).Visible {
 		c.denyHidden(call)
 	}
+	if call.fit(unreadable); call.refusal == nil {
+		a.To(action.Validated, a.CreatedAt)
+	}
+}
+
+// ruled reports whether the config's rules govern the call. They do not govern
+// the reads that the config itself declares, or the plane's reviews.
+func (call *call) ruled() bool { return call.review == nil && !call.action.Role.Looks() }
+
+// fit refuses arguments that could not be read, or that the schema does not take.
+func (call *call) fit(unreadable string) {
 	if unreadable != "" {
 		call.fail(action.FixArguments, action.CodeInvalidArguments, "The arguments are refused: %s.", unreadable)
-	}
-	if call.refusal != nil {
 		return
 	}
-	if err := call.capability.Schema.Validate(call.arguments); err != nil {
+	all, err := call.capability.Complete(call.arguments)
+	if err == nil {
+		if call.arguments = all; call.refusal == nil {
+			err = call.capability.Schema.Validate(all)
+		}
+	}
+	if err != nil {
 		call.fail(action.FixArguments, action.CodeInvalidArguments, "The arguments do not fit the tool's schema: %s.", action.Shorten(err.Error(), maxText))
-		return
 	}
-	a.To(action.Validated, a.CreatedAt)
 }
 
 // readArguments puts the arguments on the record, and says what keeps them from
 // being used, if anything. The record always gets valid JSON with no secret.
-func (c *Chain) readArguments(call *call) (fault string) {
-	a, raw := call.action, bytes.TrimSpace(call.request.Arguments)
+func (c *Chain) readArguments(call *call, raw []byte) (fault string) {
+	a, raw := call.action, bytes.TrimSpace(raw)
 	if len(raw) == 0 || string(raw) == "null" {
 		raw = []byte("{}")
 	}
@@ -61,6 +74,11 @@ func (c *Chain) readArguments(call *call) (fault string) {
 		return "they hold a secret, or the mask that stands for one; the plane adds credentials itself"
 	}
 	call.arguments, a.Input = arguments, action.NewPayload(raw)
-	a.Canonical = hex.EncodeToString(action.Digest(string(rawjson.AppendCanonical(make([]byte, 0, len(raw)), arguments))))
+	a.Canonical = canonical(arguments, len(raw))
 	return ""
+}
+
+// canonical digests the meaning of arguments that take about size bytes.
+func canonical(arguments any, size int) string {
+	return hex.EncodeToString(action.Digest(string(rawjson.AppendCanonical(make([]byte, 0, size), arguments))))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"actionplane/internal/action"
+	"actionplane/internal/chain"
 	"actionplane/internal/display"
 	"actionplane/internal/door"
 	"actionplane/internal/door/rest"
@@ -31,13 +32,14 @@ func (a *app) readArgs(flag string) (raw jsontext.Value, err error) {
 	}
 	// What is ambiguous but well-formed goes to the plane, to be refused on the record.
 	if _, err := jsontext.AppendFormat(nil, raw, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
-		return nil, fmt.Errorf(`--args is not JSON, such as '{"amount": 5}': %w`, rawjson.Explain(err))
+		return nil, fmt.Errorf(`%q is not JSON, such as '{"amount": 5}': %w`, action.Shorten(flag, 40), rawjson.Explain(err))
 	}
 	return raw, nil
 }
 
 func (a *app) callCommand() *cobra.Command {
 	var args, key, task, purpose string
+	var dryRun bool
 	query := filters{}
 	c := a.remote("call CAPABILITY", "Call a tool through the chain", 1, 1, needTools, func(ctx context.Context, c *client, names []string) error {
 		arguments, err := a.readArgs(args)
@@ -46,13 +48,16 @@ func (a *app) callCommand() *cobra.Command {
 		}
 		body := rawjson.Object{}.With("capability", rawjson.String(names[0])).With("arguments", arguments).
 			With("task_id", rawjson.String(task)).With("purpose", rawjson.String(purpose))
+		if dryRun {
+			return a.dryRun(ctx, c, body.Append(nil))
+		}
 		header := http.Header{}
 		if key != "" {
 			header.Set(door.HeaderKey, key)
 		}
-		view, err := decode[action.View](c.send(ctx, http.MethodPost, "/v1/actions"+query.encode(), header, body.Append(nil)))
+		view, err := ask[action.View](ctx, c, http.MethodPost, "/v1/actions"+query.encode(), header, body.Append(nil))
 		// A plane that this command opened must not close under the call.
-		for err == nil && c.offline && view.State == action.Running {
+		for err == nil && c.offline && view.InFlight() {
 			view, err = get[action.View](ctx, c, route("/v1/actions/%s", view.ID), filters{"wait": new("1h")})
 		}
 		if err != nil {
@@ -64,8 +69,20 @@ func (a *app) callCommand() *cobra.Command {
 	c.Flags().StringVar(&key, "key", "", "an idempotency `key`")
 	c.Flags().StringVar(&task, "task", "", "the `id` of a task")
 	c.Flags().StringVar(&purpose, "purpose", "", "why, for an approver to read")
+	c.Flags().BoolVar(&dryRun, "dry-run", false, "show the preview and the decision, and do not call")
 	query.flag(c, "wait", "wait", "how long to wait for a person too, as a `duration` (default: only for the tool, 30s)")
 	return c
+}
+
+func (a *app) dryRun(ctx context.Context, c *client, body []byte) error {
+	result, err := post[chain.DryRun](ctx, c, "/v1/dry-runs", body)
+	if err == nil {
+		err = a.print(result, func() { display.DryRun(a.out, result) })
+	}
+	if err == nil && result.Error == nil && result.Decision.Outcome == action.Ask {
+		return exitUndecided
+	}
+	return answer(err, result.Error == nil)
 }
 
 func exitOf(state action.State) error {
@@ -100,7 +117,7 @@ func (f filters) common(c *cobra.Command) {
 func (f filters) upper(parameter string) { *f[parameter] = strings.ToUpper(*f[parameter]) }
 
 func (a *app) actionsCommand() *cobra.Command {
-	query := filters{}
+	query, reads := filters{}, false
 	c := a.remote("actions [ID]", "List actions, newest first, or show one", 0, 1, needStore, func(ctx context.Context, c *client, args []string) error {
 		if len(args) == 1 {
 			view, err := get[action.View](ctx, c, route("/v1/actions/%s", args[0]), nil)
@@ -109,7 +126,9 @@ func (a *app) actionsCommand() *cobra.Command {
 			}
 			return a.showAction(view)
 		}
-		query.upper("state")
+		if query.upper("state"); reads {
+			query["reads"] = new("true")
+		}
 		list, err := get[rest.ActionList](ctx, c, "/v1/actions", query)
 		if err != nil {
 			return err
@@ -117,10 +136,7 @@ func (a *app) actionsCommand() *cobra.Command {
 		return a.print(list, func() {
 			rows := make([][]string, len(list.Actions))
 			for i, view := range list.Actions {
-				approver := "-"
-				if view.Approval != nil && view.Approval.Decided != nil {
-					approver = view.Approval.Decided.By.Name
-				}
+				approver := cmp.Or(display.Deciders(&view.Action), "-")
 				rows[i] = []string{
 					view.ID, display.Time(view.CreatedAt), display.Actor(view.Actor), view.Capability, string(view.State),
 					cmp.Or(view.Decision.Rule, "-"), cmp.Or(view.Decision.PolicyVersion, "-"), approver, action.Shorten(string(view.Arguments), 80),
@@ -131,26 +147,8 @@ func (a *app) actionsCommand() *cobra.Command {
 	})
 	query.common(c)
 	query.flag(c, "state", "state", "only this `state`, such as UNKNOWN")
+	c.Flags().BoolVar(&reads, "reads", false, "include the plane's own reads: previews, verifications and polls")
 	query.flag(c, "before", "before", "go on below this action `id`")
-	return c
-}
-
-func (a *app) tasksCommand() *cobra.Command {
-	query := filters{}
-	c := a.remote("tasks", "List tasks, newest first", 0, 0, needStore, func(ctx context.Context, c *client, _ []string) error {
-		list, err := get[rest.TaskList](ctx, c, "/v1/tasks", query)
-		if err != nil {
-			return err
-		}
-		return a.print(list, func() {
-			rows := make([][]string, len(list.Tasks))
-			for i, t := range list.Tasks {
-				rows[i] = []string{t.ID, display.Time(t.CreatedAt), display.Actor(t.Actor), string(t.State), fmt.Sprint(t.Labels), t.Purpose}
-			}
-			display.Table(a.out, "ID TIME ACTOR STATE LABELS PURPOSE", rows)
-		})
-	})
-	query.flag(c, "limit", "limit", "at most this `number` (default 50)")
 	return c
 }
 
@@ -164,6 +162,14 @@ func (a *app) traceCommand() *cobra.Command {
 			display.Action(a.out, trail.Action)
 			a.say("")
 			display.Events(a.out, trail.Events)
+			rows := make([][]string, len(trail.Children))
+			for i, child := range trail.Children {
+				rows[i] = []string{child.ID, display.Time(child.CreatedAt), string(child.Role), child.Capability, string(child.State), action.Shorten(string(child.Arguments), 80)}
+			}
+			if len(rows) > 0 {
+				a.say("")
+				display.Table(a.out, "CHILD TIME ROLE CAPABILITY STATE ARGUMENTS", rows)
+			}
 		})
 	})
 }

@@ -87,7 +87,7 @@ Exit codes: 0 yes, 1 no, 2 usage or error, 3 undecided.`,
 		commands []*cobra.Command
 	}{
 		{"Run:", []*cobra.Command{a.demoCommand(), a.serveCommand(), a.mcpCommand()}},
-		{"Decide:", []*cobra.Command{a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.resolveCommand(), a.cancelCommand()}},
+		{"Decide:", []*cobra.Command{a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.resolveCommand(), a.cancelCommand(), a.grantsCommand(), a.freezeCommand(), a.unfreezeCommand()}},
 		{"Look and act:", []*cobra.Command{a.toolsCommand(), a.callCommand(), a.actionsCommand(), a.tasksCommand(), a.traceCommand(), a.auditCommand()}},
 		{"Set up:", []*cobra.Command{a.checkCommand(), a.reloadCommand(), a.policyCommand(), a.tokenCommand()}},
 	} {

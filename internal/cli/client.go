@@ -71,7 +71,9 @@ func (c *client) send(ctx context.Context, method, path string, header http.Head
 	return nil, refused
 }
 
-func decode[T any](response *http.Response, err error) (value T, _ error) {
+// ask sends a request, and reads its answer as JSON.
+func ask[T any](ctx context.Context, c *client, method, path string, header http.Header, body any) (value T, err error) {
+	response, err := c.send(ctx, method, path, header, body)
 	if err != nil {
 		return value, err
 	}
@@ -81,11 +83,11 @@ func decode[T any](response *http.Response, err error) (value T, _ error) {
 }
 
 func get[T any](ctx context.Context, c *client, path string, query filters) (T, error) {
-	return decode[T](c.send(ctx, http.MethodGet, path+query.encode(), nil, nil))
+	return ask[T](ctx, c, http.MethodGet, path+query.encode(), nil, nil)
 }
 
 func post[T any](ctx context.Context, c *client, path string, body any) (T, error) {
-	return decode[T](c.send(ctx, http.MethodPost, path, nil, body))
+	return ask[T](ctx, c, http.MethodPost, path, nil, body)
 }
 
 // filters are query parameters, each bound to a flag. Empty ones are left out.

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -42,7 +41,11 @@ func (a *app) showInbox(inbox rest.Inbox) {
 	}
 	for _, view := range inbox.Unsettled {
 		display.Action(a.out, view)
-		a.say("  Check the real system, then: actionplane resolve %s --done, or --not-done", view.ID)
+		if view.SideEffect == action.SideEffectUnknown || view.SideEffect == action.SideEffectPartial {
+			a.say("  Check the real system, then: actionplane resolve %s --done, or --not-done", view.ID)
+		} else {
+			a.say("  When it is dealt with: actionplane resolve %s --reason WHY", view.ID)
+		}
 		a.say("")
 	}
 	if len(inbox.Approvals)+len(inbox.Unsettled) == 0 {
@@ -52,45 +55,76 @@ func (a *app) showInbox(inbox rest.Inbox) {
 	}
 }
 
-func (a *app) verdictCommand(verb, short string, said func(*client, approval.Card)) *cobra.Command {
+func (a *app) approveCommand() *cobra.Command {
 	var verdict rest.Verdict
-	c := a.remote(verb+" ID", short, 1, 1, needStore, func(ctx context.Context, c *client, args []string) error {
-		card, err := post[approval.Card](ctx, c, route("/v1/approvals/%s/"+verb, args[0]), verdict)
+	var args, ttl string
+	c := a.remote("approve ID", "Let a waiting action run", 1, 1, needStore, func(ctx context.Context, c *client, ids []string) (err error) {
+		if verdict.TTLSeconds, err = seconds("--for", ttl); err == nil && args != "" {
+			verdict.Arguments, err = a.readArgs(args)
+		}
 		if err != nil {
 			return err
 		}
-		return a.print(card, func() { said(c, card) })
+		card, err := post[approval.Card](ctx, c, route("/v1/approvals/%s/approve", ids[0]), verdict)
+		if err == nil {
+			err = a.print(card, func() { a.showApproved(card, c.offline) })
+		}
+		if err == nil && card.Status == action.ApprovalPending {
+			return exitUndecided
+		}
+		return err
 	})
-	c.Flags().StringVar(&verdict.Reason, "reason", "", "why, for the record")
+	flags := c.Flags()
+	flags.StringVar(&verdict.Reason, "reason", "", "why, for the record")
+	flags.StringVar(&args, "args", "", "run with these arguments in place of the agent's, as `JSON` or @FILE")
+	flags.StringVar(&verdict.Scope, "scope", "", "how far the yes reaches: once, task, or `class` (the calls that the request offers)")
+	flags.StringVar(&verdict.When, "when", "", "bound a task or class by this CEL `condition`")
+	flags.StringArrayVar(&verdict.Paths, "paths", nil, "bound it by this path `glob`; may be repeated")
+	flags.StringVar(&ttl, "for", "", "have it last this `duration`")
+	flags.IntVar(&verdict.Uses, "uses", 0, "have it cover this `number` of further calls")
 	return c
 }
 
-func (a *app) approveCommand() *cobra.Command {
-	return a.verdictCommand("approve", "Let a waiting action run, once", func(c *client, card approval.Card) {
+func (a *app) showApproved(card approval.Card, offline bool) {
+	switch {
+	case card.Status == action.ApprovalPending && len(card.Votes) == 0:
+		a.say("The edit raises something that you have not seen, so it is not approved yet:")
+		display.Card(a.out, card)
+	case card.Status == action.ApprovalPending:
+		a.say("Recorded. %s has %d of the %d approvals that it needs.", card.ID, len(card.Votes), card.Decision.Quorum)
+	default:
 		a.say("Approved %s: %s, action %s.", card.ID, card.Capability, card.ActionID)
-		if c.offline {
+		if card.Scope != action.ScopeOnce {
+			a.say("It is remembered for this %s: see `actionplane grants`.", card.Scope)
+		}
+		if offline {
 			a.say("No server is running. It will run when one starts, if that is before %s.", display.Time(card.ExpiresAt))
 		}
-	})
+	}
 }
 
 func (a *app) denyCommand() *cobra.Command {
-	return a.verdictCommand("deny", "Refuse a waiting action; the agent is given the reason", func(_ *client, card approval.Card) {
-		a.say("Denied %s: %s did not run.", card.ID, card.Capability)
+	var reason rest.Reason
+	c := a.remote("deny ID", "Refuse a waiting action", 1, 1, needStore, func(ctx context.Context, c *client, args []string) error {
+		card, err := post[approval.Card](ctx, c, route("/v1/approvals/%s/deny", args[0]), reason)
+		if err != nil {
+			return err
+		}
+		return a.print(card, func() { a.say("Denied %s: %s did not run.", card.ID, card.Capability) })
 	})
+	c.Flags().StringVar(&reason.Reason, "reason", "", "why; the agent is told")
+	return c
 }
 
 func (a *app) resolveCommand() *cobra.Command {
 	var resolution chain.Resolution
 	var done, notDone bool
-	c := a.remote("resolve ID", "Say what became of an action whose outcome is not known", 1, 1, needStore, func(ctx context.Context, c *client, args []string) error {
+	c := a.remote("resolve ID", "Say what became of an action whose outcome is not known, or close an escalation", 1, 1, needStore, func(ctx context.Context, c *client, args []string) error {
 		switch {
 		case done:
 			resolution.Outcome = chain.Done
 		case notDone:
 			resolution.Outcome = chain.NotDone
-		case !resolution.Release:
-			return errors.New("check the real system, then say --done or --not-done")
 		}
 		return a.change(ctx, c, route("/v1/actions/%s/resolve", args[0]), resolution)
 	})

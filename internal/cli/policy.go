@@ -29,10 +29,13 @@ func (a *app) rules(ctx context.Context) (*registry.Catalog, error) {
 
 func (a *app) explainCommand() *cobra.Command {
 	var call trial.Case
-	var args string
+	var args, preview string
 	var labels []string
 	c := command("explain CAPABILITY", "Show how a call would be decided, rule by rule", 1, 1, func(ctx context.Context, names []string) (err error) {
-		if call.Args, err = a.readArgs(args); err != nil {
+		if call.Args, err = a.readArgs(args); err == nil && preview != "" {
+			call.Preview, err = a.readArgs(preview)
+		}
+		if err != nil {
 			return err
 		}
 		call.Capability = names[0]
@@ -55,6 +58,9 @@ func (a *app) explainCommand() *cobra.Command {
 	})
 	flags := c.Flags()
 	flags.StringVar(&args, "args", "{}", argsHelp)
+	flags.StringVar(&preview, "preview", "", "what the tool's preview would read, as `JSON` or @FILE")
+	flags.StringVar(&call.Task.Kind, "kind", "", "the task's `kind`")
+	flags.StringVar(&call.Task.Stage, "stage", "", "the task's `stage`")
 	flags.StringVar(&call.Actor.Name, "agent", "", "the caller's `name`")
 	flags.StringVar(&call.Actor.Version, "agent-version", "", "the caller's `version`")
 	flags.StringVar(&call.Actor.User, "user", "", "the `user` whom the caller acts for")

@@ -26,13 +26,9 @@ func (a *app) tokenCommand() *cobra.Command {
 func (a *app) createTokenCommand() *cobra.Command {
 	var request rest.NewToken
 	var ttl string
-	c := a.remote("create", "Make a token, and print only that", 0, 0, needAnyStore, func(ctx context.Context, c *client, _ []string) error {
-		if ttl != "" {
-			life, err := config.ParseDuration(ttl)
-			if err != nil || life <= 0 {
-				return fmt.Errorf("--ttl must be a duration such as 12h or 30d, not %q", ttl)
-			}
-			request.TTLSeconds = int64(math.Ceil(life.Seconds()))
+	c := a.remote("create", "Make a token, and print only that", 0, 0, needAnyStore, func(ctx context.Context, c *client, _ []string) (err error) {
+		if request.TTLSeconds, err = seconds("--ttl", ttl); err != nil {
+			return err
 		}
 		created, err := post[rest.CreatedToken](ctx, c, "/v1/tokens", request)
 		if err != nil {
@@ -50,6 +46,18 @@ func (a *app) createTokenCommand() *cobra.Command {
 	flags.StringVar(&ttl, "ttl", "", "expire after this `duration`, such as 30d (default: never)")
 	_, _ = c.MarkFlagRequired("name"), c.MarkFlagRequired("role")
 	return c
+}
+
+// seconds reads a flag that is a duration; 0 if it was left out.
+func seconds(flag, text string) (int64, error) {
+	if text == "" {
+		return 0, nil
+	}
+	duration, err := config.ParseDuration(text)
+	if err != nil || duration <= 0 {
+		return 0, fmt.Errorf("%s must be a duration such as 12h or 30d, not %q", flag, text)
+	}
+	return int64(math.Ceil(duration.Seconds())), nil
 }
 
 func (a *app) showTokens(list rest.TokenList, err error) error {

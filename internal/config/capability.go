@@ -45,6 +45,26 @@ type Capability struct {
 	Examples []jsontext.Value `yaml:"examples" doc:"Arguments to show in the description."`
 }
 
+// Called returns the other capabilities that the entry names.
+func (c Capability) Called() (ids []string) {
+	if c.From != "" {
+		ids = append(ids, c.From)
+	}
+	if c.Preview != nil {
+		ids = append(ids, c.Preview.Call)
+	}
+	if c.Verify != nil {
+		ids = append(ids, c.Verify.Call)
+	}
+	if c.Compensate != nil {
+		ids = append(ids, c.Compensate.Call)
+	}
+	if c.Async != nil && c.Async.Poll != nil {
+		ids = append(ids, c.Async.Poll.Call)
+	}
+	return ids
+}
+
 // The values of OnFailure.
 const (
 	Escalate   = "escalate"

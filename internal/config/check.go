@@ -114,6 +114,8 @@ func (r *Rule) check(d *decoder, n *node) {
 	for _, key := range written(n, "approvers", "quorum", "not_requester") {
 		if r.Decision == action.Deny {
 			d.fail(n.get(key).line, "%s has no place on a deny rule, which nobody can approve; use decision: ask", key)
+		} else if r.Decision == action.Allow {
+			d.fail(n.get(key).line, "%s has no place on an allow rule, which asks nobody; put it on a rule with decision: ask", key)
 		}
 	}
 	d.checkApprovers(n)

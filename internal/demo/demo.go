@@ -46,6 +46,7 @@ type show struct {
 	Options
 	plane   *actionplane.Plane
 	system  *releases
+	input   *bufio.Reader
 	step    int
 	summary Summary
 }
@@ -57,7 +58,7 @@ var (
 
 // Run plays the demo.
 func Run(ctx context.Context, options Options) (Summary, error) {
-	s := &show{Options: options, system: &releases{changes: map[string]change{}, live: "2.3.0"}}
+	s := &show{Options: options, system: newReleases(), input: bufio.NewReader(options.In)}
 	if entries, _ := os.ReadDir(s.Data); len(entries) > 0 {
 		return Summary{}, fmt.Errorf("%s is not empty: the demo needs a data folder of its own", s.Data)
 	}
@@ -84,29 +85,19 @@ func (s *show) story(ctx context.Context) error {
 	s.say("An agent works on a sample release system, under this config:\n\n    %s", strings.ReplaceAll(strings.TrimSpace(config), "\n", "\n    "))
 
 	s.scene("The agent drafts a change. That can be undone, so it just runs.")
-	created, err := s.call(ctx, "change.create", change{"checkout", "2.4.0"}, "")
+	checkout, err := s.draft(ctx, change{"checkout", "2.4.0"})
 	if err != nil {
 		return err
 	}
-	if created.State != actionplane.Succeeded {
-		return errors.New(created.Error.Message)
-	}
-	var id changeID
-	if err := json.Unmarshal(created.Result.Data, &id); err != nil {
-		return err
-	}
 
-	s.scene("It asks to deploy. That waits for a person: you.")
+	s.scene("It asks to deploy. The plane previews that and waits for a person: you. Then it commits, and reads the result back.")
 	const purpose = "Ship the fix for double charges"
-	if _, err := s.call(ctx, "production.deploy", id, purpose); err != nil {
-		return err
-	}
-	if err := s.decide(ctx); err != nil {
+	if err := s.deploy(ctx, checkout, purpose); err != nil {
 		return err
 	}
 
 	s.scene("The agent never saw that answer, so it tries again. The plane recognises the call.")
-	if _, err := s.call(ctx, "production.deploy", id, purpose); err != nil {
+	if _, err := s.call(ctx, "production.deploy", checkout, purpose); err != nil {
 		return err
 	}
 
@@ -115,11 +106,39 @@ func (s *show) story(ctx context.Context) error {
 		return err
 	}
 
-	ledger := s.system.ledger()
+	s.scene(`It deploys another service. This one's tool will answer "deployed", and change nothing.`)
+	search, err := s.draft(ctx, change{stuck, "7.1.0"})
+	if err == nil {
+		err = s.deploy(ctx, search, "Ship the new ranking")
+	}
+	if err != nil {
+		return err
+	}
+
+	ledger := s.system.read()
 	s.summary.System = ledger
 	s.scene("What the release system itself says.")
-	s.say("  checkout %s is live; deploys: %d; database dropped: %t", ledger.Live, ledger.Deploys, ledger.Dropped)
+	s.say("  checkout %s and search %s are live; deploys: %d; database dropped: %t", ledger.Live["checkout"], ledger.Live[stuck], ledger.Deploys, ledger.Dropped)
 	return nil
+}
+
+func (s *show) draft(ctx context.Context, c change) (d deploy, err error) {
+	created, err := s.call(ctx, "change.create", c, "")
+	if err != nil {
+		return d, err
+	}
+	if created.State != actionplane.Succeeded {
+		return d, errors.New(created.Error.Message)
+	}
+	err = json.Unmarshal(created.Result.Data, &d)
+	return d, err
+}
+
+func (s *show) deploy(ctx context.Context, d deploy, purpose string) error {
+	if _, err := s.call(ctx, "production.deploy", d, purpose); err != nil {
+		return err
+	}
+	return s.decide(ctx)
 }
 
 func (s *show) say(format string, args ...any) { fmt.Fprintf(s.Out, format+"\n", args...) }
@@ -152,6 +171,12 @@ func (s *show) tell(a actionplane.Action) {
 	case a.Result != nil:
 		text += " " + a.Result.Summary
 	}
+	if a.Verification.Status == "passed" && !a.Replayed {
+		text += ", and read back: the real system agrees"
+	}
+	for _, finding := range a.Verification.Findings {
+		text += fmt.Sprintf(" Expected %s, found %s.", finding.Expected, finding.Observed)
+	}
 	s.say("  plane: %s", display.Line(text))
 }
 
@@ -168,7 +193,7 @@ func (s *show) decide(ctx context.Context) error {
 		return err
 	}
 	if yes {
-		err = s.plane.Approve(ctx, viewer, cards[0].ID, "")
+		_, err = s.plane.Approve(ctx, viewer, cards[0].ID, actionplane.Verdict{})
 	} else {
 		err = s.plane.Deny(ctx, viewer, cards[0].ID, "Not today")
 	}
@@ -176,6 +201,7 @@ func (s *show) decide(ctx context.Context) error {
 		return err
 	}
 	decided, err := s.plane.Wait(ctx, viewer, cards[0].ActionID)
+	s.summary.Actions = append(s.summary.Actions, decided)
 	s.say("")
 	s.tell(decided)
 	return err
@@ -189,7 +215,7 @@ func (s *show) ask(ctx context.Context, question string) (bool, error) {
 	}
 	answer := make(chan string, 1)
 	go func() {
-		line, err := bufio.NewReader(s.In).ReadString('\n')
+		line, err := s.input.ReadString('\n')
 		if err != nil && line == "" {
 			s.say("(no input, so no; --yes approves)")
 		}
@@ -218,8 +244,12 @@ func (s *show) trail(ctx context.Context) error {
 	s.scene("The trail, as it is on disk.")
 	var rows [][]string
 	for _, e := range events {
-		if e.Kind == audit.KindAction || e.Kind == audit.KindReplay {
-			rows = append(rows, append([]string{fmt.Sprint("  ", e.Seq)}, display.Step(e)...))
+		if e.Kind != audit.KindReplay && (e.Kind != audit.KindAction || len(e.Path) == 0) {
+			continue
+		}
+		// A verifier reads again and again, and once is enough to show.
+		if step := display.Step(e); len(rows) == 0 || !slices.Equal(rows[len(rows)-1][1:], step) {
+			rows = append(rows, append([]string{fmt.Sprint("  ", e.Seq)}, step...))
 		}
 	}
 	display.Table(s.Out, "", rows)

@@ -11,30 +11,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"actionplane/internal/action"
-	"actionplane/internal/approval"
 	"actionplane/internal/audit"
 	"actionplane/internal/store"
 )
-
-// Card writes a request for approval.
-func Card(w io.Writer, card approval.Card) {
-	fmt.Fprintf(w, "%s  %s  %s\n", card.ID, card.Status, Line(card.Capability))
-	field(w, "Tool says", action.Shorten(strings.Join(strings.Fields(card.Description), " "), 300))
-	field(w, "Asked by", Actor(card.Actor))
-	field(w, "Agent claims", card.Purpose)
-	field(w, "Object", resource(card.Object))
-	field(w, "Impact", impact(card.Impact))
-	field(w, "Undo", map[bool]string{true: "it can be undone", false: "it cannot be undone"}[card.Reversible])
-	field(w, "Why ask", fmt.Sprintf("%s (rule %s)", card.Decision.Reason, card.Decision.Rule))
-	for _, approvers := range card.Decision.Approvers {
-		field(w, "Approver", strings.Join(approvers, " or "))
-	}
-	field(w, "On failure", card.OnFailure)
-	field(w, "Scope", fmt.Sprintf("%s: these arguments, until %s", card.Scope, Time(card.ExpiresAt)))
-	field(w, "Decided", note(card.Decided))
-	field(w, "Action", fmt.Sprintf("%s (%s)", card.ActionID, card.ActionState))
-	Value(w, "  ", "Arguments", card.Arguments)
-}
 
 func impact(traits action.Traits) string {
 	text := fmt.Sprintf("%s, %s risk", traits.Effect, traits.Risk)
@@ -75,14 +54,34 @@ func Action(w io.Writer, view action.View) {
 	if d := view.Decision; d.Outcome != "" {
 		field(w, "Decision", fmt.Sprintf("%s by rule %s, policy %s", d.Outcome, d.Rule, d.PolicyVersion))
 	}
+	if d := view.Decision; d.Grant != "" {
+		field(w, "Grant", d.Grant+" from "+strings.Join(d.GrantedBy, " and "))
+	}
+	if view.ParentID != "" {
+		field(w, "Made for", fmt.Sprintf("%s, to %s", view.ParentID, view.Role))
+	}
 	if request := view.Approval; request != nil {
 		field(w, "Approval", strings.TrimSpace(fmt.Sprintf("%s %s %s", request.ID, request.Status, note(request.Decided))))
+		for _, vote := range request.Votes[:max(len(request.Votes)-1, 0)] {
+			field(w, "", "and "+note(&vote.Note))
+		}
 	}
 	field(w, "Cancel", note(view.Cancel))
 	field(w, "Settled", note(view.Settlement))
 	field(w, "Outcome", fmt.Sprintf("side effect %s, verification %s", view.SideEffect, view.Verification.Status))
 	if view.Error != nil {
 		field(w, "Error", view.Error.Message)
+	}
+	findings(w, view.Verification.Findings)
+	if undo := view.Compensation; undo.Status != "" {
+		field(w, "Undo", strings.TrimSpace(string(undo.Status)+" "+undo.ActionID))
+	}
+	field(w, "Escalated", view.Escalation)
+	if patch := view.Patch; patch != nil {
+		field(w, "Task state", cmp.Or(patch.Rejected, fmt.Sprint("patched to version ", patch.Version)))
+	}
+	if view.SubmittedArguments != nil {
+		Value(w, "  ", "Submitted", view.SubmittedArguments)
 	}
 	if view.Arguments != nil {
 		Value(w, "  ", "Arguments", view.Arguments)
@@ -94,6 +93,19 @@ func Action(w io.Writer, view action.View) {
 	} else if result != nil {
 		field(w, "Result", fmt.Sprintf("(the rest is at %s) %s", result.Evidence[0].Href, result.Excerpt))
 	}
+}
+
+// Deciders names the people on whose word an action was allowed or refused.
+func Deciders(a *action.Action) string {
+	names := a.Decision.GrantedBy
+	if a.DeniedByPerson() {
+		names = []string{a.Approval.Decided.By.Name}
+	} else if a.Approval != nil {
+		for _, voter := range a.Approval.Voters() {
+			names = append(slices.Clip(names), voter.Name)
+		}
+	}
+	return strings.Join(names, " and ")
 }
 
 // Events writes entries of the log, one a line.
@@ -142,12 +154,19 @@ func Step(e store.Found) []string {
 	if a.Error != nil && a.Error.Code != action.CodeDenied {
 		what += " (" + string(a.Error.Code) + ")"
 	}
+	if a.Role != "" {
+		what = string(a.Role) + ": " + what
+	} else if a.State.Final() && a.Verification.Status == action.Passed {
+		what += " (verified)"
+	}
 	var authority []string
 	if a.Decision.Rule != "" {
 		authority = append(authority, "rule "+a.Decision.Rule)
 	}
-	if a.Approval != nil && a.Approval.Decided != nil {
-		authority = append(authority, "decided by "+a.Approval.Decided.By.Name)
+	if a.Decision.Grant != "" {
+		authority = append(authority, "granted by "+Deciders(a))
+	} else if names := Deciders(a); names != "" {
+		authority = append(authority, "decided by "+names)
 	}
 	if e.By != nil && (a.Settlement != nil || a.Cancel != nil) {
 		authority = append(authority, "changed by "+e.By.Name)

@@ -47,15 +47,20 @@ func Value(w io.Writer, indent, label string, value jsontext.Value) {
 		}
 		head(fmt.Sprintf("(%d lines)", len(lines)))
 		for _, line := range lines {
-			cells := strings.Split(line, "\t")
-			for i, cell := range cells {
-				cells[i] = Line(cell)
-			}
-			fmt.Fprintf(w, "%s│ %s\n", inner, strings.Join(cells, "\t"))
+			block(w, inner, line)
 		}
 	default:
 		head(string(value))
 	}
+}
+
+// block writes one line of a longer text, keeping its tabs.
+func block(w io.Writer, indent, line string) {
+	cells := strings.Split(line, "\t")
+	for i, cell := range cells {
+		cells[i] = Line(cell)
+	}
+	fmt.Fprintf(w, "%s│ %s\n", indent, strings.Join(cells, "\t"))
 }
 
 // name quotes a key that could be mistaken for anything else.

@@ -54,6 +54,8 @@ func (s Spec) Actor() (action.Actor, error) {
 		return invalid("a token needs one of the roles %s", strings.Join(planeRoles, ", "))
 	case agent && (s.AllTenants || actor.Has(planeRoles[1:]...)):
 		return invalid("an agent's token belongs to one tenant and cannot approve, view, audit or administer: make a second token for the person")
+	case actor.Has(action.RoleCompensation):
+		return invalid("the role %s is the plane's own", action.RoleCompensation)
 	case !agent && s.AgentVersion != "":
 		return invalid("only an agent's token has an agent version")
 	case agent:

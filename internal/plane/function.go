@@ -68,3 +68,32 @@ func functionSources(functions []Function) (sources []registry.Source, declared 
 	}
 	return sources, declared
 }
+
+// ExpectFunctions has the plane take it that a provider which the config speaks of
+// and does not define is yet to be registered.
+func (p *Plane) ExpectFunctions() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.hosted = true
+}
+
+// awaited returns an empty source for each provider that the config's declarations
+// call on and that is not there.
+func awaited(cfg *config.Config, present []registry.Source) (sources []registry.Source) {
+	var called []string
+	for _, c := range cfg.Capabilities {
+		called = append(called, c.Called()...)
+	}
+	for _, kind := range cfg.Tasks.Kinds {
+		if kind.Verify != nil {
+			called = append(called, kind.Verify.Call)
+		}
+	}
+	for _, id := range called {
+		name, _, _ := strings.Cut(id, ".")
+		if has := func(s registry.Source) bool { return s.Name == name }; !slices.ContainsFunc(present, has) && !slices.ContainsFunc(sources, has) {
+			sources = append(sources, registry.Source{Name: name, Own: true, Open: func() (provider.Provider, error) { return function.New(nil), nil }})
+		}
+	}
+	return sources
+}

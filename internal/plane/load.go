@@ -51,7 +51,7 @@ func (p *Plane) Load(ctx context.Context, by *action.Actor, file datadir.Config)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	next, warnings := p.setup.with(ctx, cfg, p.Vault, p.Log)
+	next, warnings := p.with(ctx, cfg, p.Vault, p.Log)
 	ctx, cancel := context.WithTimeout(ctx, loadWait)
 	defer cancel()
 	err = p.change(ctx, next, func(catalog *registry.Catalog) error {
@@ -82,6 +82,7 @@ func (p *Plane) change(ctx context.Context, next setup, accept func(*registry.Ca
 			return err
 		}
 	}
+	p.values.Store(next.secrets)
 	plan.Commit()
 	p.setup = next
 	return nil

@@ -33,6 +33,8 @@ type Plane struct {
 	// windows counts the stdio clients that are attached.
 	windows atomic.Int64
 	idle    chan struct{}
+	// values has the secrets of the config in force.
+	values atomic.Pointer[secret.Settings]
 
 	// mu guards what the registry's providers are made from.
 	mu sync.Mutex
@@ -45,7 +47,7 @@ func Open(dir datadir.Dir, log *slog.Logger) (_ *Plane, err error) {
 	if p.unlock, err = dir.Lock(); err != nil {
 		return nil, err
 	}
-	parts := chain.Parts{Vault: secret.NewVault()}
+	parts := chain.Parts{Vault: secret.NewVault(), Secret: p.secret}
 	parts.Log = masked(log, parts.Vault)
 	if parts.Store, err = store.Open(string(dir), parts.Log); err != nil {
 		return nil, errors.Join(err, p.unlock())
@@ -68,6 +70,13 @@ func Open(dir datadir.Dir, log *slog.Logger) (_ *Plane, err error) {
 	}
 	p.handler, p.closing = sync.OnceValue(p.routes), sync.OnceValue(p.close)
 	return p, nil
+}
+
+func (p *Plane) secret(name string) (string, error) {
+	if values := p.values.Load(); values != nil {
+		return values.Value(name)
+	}
+	return "", errors.New("no config is loaded")
 }
 
 // How long a shutdown waits for calls in flight, and then for their answers to leave.

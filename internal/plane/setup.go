@@ -25,12 +25,15 @@ import (
 // setup is everything that providers and rules come from. It is copied to be
 // changed, so that a change that fails leaves nothing behind.
 type setup struct {
-	config *config.Config
+	config  *config.Config
+	secrets *secret.Settings
 	// servers are the config's providers, with their settings expanded.
 	servers   []registry.Source
 	functions []Function
 	wrapped   []*wrapped
-	closed    bool
+	// hosted is set inside a program, which may register functions at any time.
+	hosted bool
+	closed bool
 }
 
 func newSetup() setup { return setup{config: config.Default()} }
@@ -44,6 +47,9 @@ func (s setup) stage(r *registry.Registry) *registry.Plan {
 	for _, w := range s.wrapped {
 		sources = append(sources, w.source)
 		cfg.Policy.Rules = slices.Concat(cfg.Policy.Rules, policy.Starter(w.source.Name))
+	}
+	if s.hosted {
+		sources = append(sources, awaited(&cfg, sources)...)
 	}
 	return r.Stage(&cfg, sources)
 }
@@ -71,7 +77,7 @@ func (s setup) check() error {
 func (s setup) with(ctx context.Context, cfg *config.Config, vault *secret.Vault, log *slog.Logger) (setup, config.Problems) {
 	settings := vault.Load(ctx, cfg)
 	warnings := settings.Problems()
-	s.config, s.servers = cfg, nil
+	s.config, s.secrets, s.servers = cfg, settings, nil
 	for _, name := range slices.Sorted(maps.Keys(cfg.Providers)) {
 		var source registry.Source
 		var err error

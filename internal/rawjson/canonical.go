@@ -10,7 +10,13 @@ import (
 // strings minimally escaped, numbers by exact value. Two values have the same
 // canonical form if and only if they mean the same. (RFC 8785 will not do: it
 // rounds numbers to float64, which makes 9007199254740993 its neighbour.)
-func AppendCanonical(dst []byte, value any) []byte {
+func AppendCanonical(dst []byte, value any) []byte { return appendTree(dst, value, true) }
+
+// Encode writes a tree from Parse with its keys sorted, and its numbers as they
+// were written.
+func Encode(value any) []byte { return appendTree(nil, value, false) }
+
+func appendTree(dst []byte, value any, canonical bool) []byte {
 	switch value := value.(type) {
 	case map[string]any:
 		names := make([]string, 0, 16)
@@ -23,7 +29,7 @@ func AppendCanonical(dst []byte, value any) []byte {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			dst = AppendCanonical(append(AppendString(dst, name), ':'), value[name])
+			dst = appendTree(append(AppendString(dst, name), ':'), value[name], canonical)
 		}
 		return append(dst, '}')
 	case []any:
@@ -32,12 +38,15 @@ func AppendCanonical(dst []byte, value any) []byte {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			dst = AppendCanonical(dst, item)
+			dst = appendTree(dst, item, canonical)
 		}
 		return append(dst, ']')
 	case string:
 		return AppendString(dst, value)
 	case Number:
+		if !canonical {
+			return append(dst, value...)
+		}
 		number, _ := split(value)
 		return number.append(dst)
 	case bool:

@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"actionplane/internal/action"
 	"actionplane/internal/config"
 	"actionplane/internal/policy"
+	"actionplane/internal/rawjson"
 	"actionplane/internal/schema"
 )
 
@@ -24,15 +26,23 @@ type Capability struct {
 	// Definition is the tool in MCP's form, as pinned.
 	Definition, InputSchema jsontext.Value
 	Schema                  *schema.Schema
-	Traits                  action.Traits
-	Declared                config.Capability
-	Rules                   *policy.Rules
+	// Output checks a structured result; it is nil if the tool promises none.
+	Output *schema.Schema
+	// Fixed has the arguments that the config adds. Schema covers those too.
+	Fixed    rawjson.Object
+	Traits   action.Traits
+	Declared config.Capability
+	Rules    *policy.Rules
 	// Held is set while the provider offers something other than what is pinned.
 	Held bool
 
 	link            *link
+	remote          string // the provider's name for the tool
 	owner           string
 	pinned, offered *definition
+	roots           []string
+	trusted         bool
+	cut             bool // from a broader tool
 	// unseen is set while the provider is down and has not been up in this run.
 	unseen bool
 }
@@ -60,6 +70,8 @@ type Catalog struct {
 	// complete marks the providers of which every tool is known.
 	complete map[string]bool
 	starting map[string]bool
+	// cutUnder has the prefixes of the tools that are cut from others.
+	cutUnder map[string]bool
 	replaced chan struct{}
 }
 
@@ -67,10 +79,13 @@ type Catalog struct {
 func (r *Registry) build(plan *Plan) *Catalog {
 	catalog := &Catalog{
 		Config: plan.config, plan: plan, byName: map[string]*Capability{},
-		faults: map[string][]string{}, complete: map[string]bool{}, starting: map[string]bool{},
+		faults: map[string][]string{}, complete: map[string]bool{}, starting: map[string]bool{}, cutUnder: map[string]bool{},
 		replaced: make(chan struct{}),
 	}
-	input := policy.Input{Policy: plan.config.Policy, Dir: plan.config.Dir, DataDir: r.dataDir, ConfigPath: plan.config.Path}
+	input := policy.Input{
+		Policy: plan.config.Policy, Dir: plan.config.Dir, DataDir: r.dataDir, ConfigPath: plan.config.Path,
+		Kinds: plan.config.Tasks.Kinds, Stages: append(slices.Sorted(maps.Keys(plan.config.Tasks.Stages)), config.ReadOnly),
+	}
 	var providers []string
 	for _, source := range plan.sources {
 		providers = append(providers, source.Name)
@@ -85,16 +100,21 @@ func (r *Registry) build(plan *Plan) *Catalog {
 			input.Pending = append(input.Pending, source.Name)
 		}
 		for _, c := range r.capabilities(source, l) {
-			tool := c.declare(plan.config, source)
 			if err := catalog.add(c, providers); err != nil {
 				catalog.faults[source.Name] = append(catalog.faults[source.Name], err.Error())
-				continue
 			}
-			input.Tools = append(input.Tools, tool)
 		}
+	}
+	hidden, problems := catalog.cutAll(providers, &input)
+	for _, c := range catalog.all {
+		tool := c.declare(plan.config)
+		tool.Hidden = hidden[c.ID]
+		problems = append(problems, c.describe()...)
+		input.Tools = append(input.Tools, tool)
 	}
 	catalog.input = input
 	catalog.Policy, catalog.Problems = policy.Compile(input)
+	catalog.Problems = append(problems, catalog.Problems...)
 	for _, c := range catalog.all {
 		c.Rules = catalog.Policy.For(c.ID)
 	}
@@ -102,13 +122,13 @@ func (r *Registry) build(plan *Plan) *Catalog {
 }
 
 // declare applies the config to a capability, and describes it for the policy.
-func (c *Capability) declare(cfg *config.Config, source Source) policy.Tool {
+func (c *Capability) declare(cfg *config.Config) policy.Tool {
 	var declared bool
 	c.Declared, declared = cfg.Declared(c.ID)
-	c.Traits = c.definition().traits(c.Declared, source.TrustAnnotations)
+	c.Traits = c.definition().traits(c.Declared, c.trusted)
 	return policy.Tool{
-		ID: c.ID, Provider: c.Provider, Name: c.Tool, Traits: c.Traits, Schema: c.InputSchema, Roots: source.Roots,
-		Declared: declared, DeclaredAt: c.Declared.Pos, Resource: c.Declared.Resource, IdempotencyKey: c.Declared.IdempotencyKey,
+		ID: c.ID, Provider: c.Provider, Name: c.Tool, Traits: c.Traits, Schema: c.InputSchema, Roots: c.roots,
+		Declared: declared, Config: c.Declared,
 	}
 }
 
@@ -120,8 +140,8 @@ func (catalog *Catalog) Assume(id string) *Capability {
 	if at < 0 || tool == "" || catalog.complete[provider] {
 		return nil
 	}
-	c, input := &Capability{ID: id, Provider: provider, Tool: tool, pinned: &definition{}}, catalog.input
-	input.Tools = append(slices.Clip(input.Tools), c.declare(catalog.Config, catalog.plan.sources[at]))
+	c, input := &Capability{ID: id, Provider: provider, Tool: tool, pinned: &definition{}, roots: catalog.plan.sources[at].Roots}, catalog.input
+	input.Tools = append(slices.Clip(input.Tools), c.declare(catalog.Config))
 	rules, _ := policy.Compile(input)
 	c.Rules = rules.For(id)
 	return c
@@ -143,7 +163,7 @@ func (r *Registry) capabilities(source Source, l *link) []*Capability {
 	for i, d := range offered {
 		c := &Capability{
 			ID: source.Name + "." + d.name, Provider: source.Name, Tool: d.name,
-			link: l, owner: source.Owner, pinned: d, offered: d, unseen: !l.listed && !l.starting(),
+			link: l, remote: d.name, roots: source.Roots, trusted: source.TrustAnnotations, owner: source.Owner, pinned: d, offered: d, unseen: !l.listed && !l.starting(),
 		}
 		if pins != nil {
 			c.pinned = pins.byName[d.name]
@@ -168,6 +188,7 @@ func (catalog *Catalog) add(c *Capability, providers []string) (err error) {
 	if c.Schema, err = c.definition().schema(); err != nil {
 		return fmt.Errorf("tool %q has an invalid schema: %w", c.Tool, err)
 	}
+	c.Output = c.definition().output()
 	c.Name = modelName(c.Provider, c.Tool, providers)
 	// Only a tool named after another's hash can get here. A held one never
 	// takes a name from a pinned one.
@@ -202,7 +223,9 @@ func (catalog *Catalog) Shown(actor action.Actor, provider string) []*Capability
 }
 
 // HasProvider reports whether a provider is configured, up or not.
-func (catalog *Catalog) HasProvider(name string) bool { return catalog.plan.links[name] != nil }
+func (catalog *Catalog) HasProvider(name string) bool {
+	return catalog.plan.links[name] != nil || catalog.cutUnder[name]
+}
 
 // Replaced is closed when a newer catalog exists.
 func (catalog *Catalog) Replaced() <-chan struct{} { return catalog.replaced }
@@ -210,6 +233,11 @@ func (catalog *Catalog) Replaced() <-chan struct{} { return catalog.replaced }
 // ProviderOf returns the configured provider that an id or a name points to,
 // whether or not it has such a tool; "" if there is none.
 func (catalog *Catalog) ProviderOf(name string) string {
+	for _, entry := range catalog.Config.Capabilities {
+		if entry.From != "" && (entry.Match == name || strings.Replace(entry.Match, ".", "_", 1) == name) {
+			name = entry.From
+		}
+	}
 	var longest string
 	for provider := range catalog.plan.links {
 		if len(provider) > len(longest) && (strings.HasPrefix(name, provider+".") || strings.HasPrefix(name, provider+"_")) {
@@ -254,5 +282,5 @@ func (catalog *Catalog) Outdated(id, version string) bool {
 // Starting reports whether a provider or, with "", any had yet to list its tools
 // or fail when the catalog was made. A newer catalog follows when it does.
 func (catalog *Catalog) Starting(provider string) bool {
-	return catalog.starting[provider] || provider == "" && len(catalog.starting) > 0
+	return catalog.starting[provider] || (provider == "" || catalog.cutUnder[provider]) && len(catalog.starting) > 0
 }

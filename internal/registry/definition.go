@@ -22,6 +22,8 @@ type definition struct {
 	hash   string
 	input  jsontext.Value
 	schema func() (*schema.Schema, error)
+	// output is nil if there is no outputSchema, or none that can be used.
+	output func() *schema.Schema
 	hints  map[string]any
 }
 
@@ -43,10 +45,20 @@ func readDefinition(raw jsontext.Value) (*definition, error) {
 		return nil, fmt.Errorf("a tool has no name, or one longer than %d bytes", maxToolName)
 	}
 	d.schema = sync.OnceValues(func() (*schema.Schema, error) {
+		meta, _ := tree["_meta"].(map[string]any)
+		if why, ok := meta["actionplane/unsupported"].(string); ok && d.input == nil {
+			return nil, errors.New(why)
+		}
 		if d.input.Kind() != '{' {
 			return nil, errors.New("it has no inputSchema object")
 		}
 		return schema.Compile(d.input)
+	})
+	d.output = sync.OnceValue(func() (output *schema.Schema) {
+		if raw := object.Get("outputSchema"); raw.Kind() == '{' {
+			output, _ = schema.Compile(raw)
+		}
+		return output
 	})
 	return d, nil
 }

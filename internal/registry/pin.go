@@ -104,7 +104,7 @@ func (r *Registry) Accept(by action.Actor, pattern, hash string) ([]Change, erro
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	held := slices.DeleteFunc(slices.Clone(r.Catalog().all), func(c *Capability) bool {
-		return !c.Held || !config.Matches(pattern, c.ID)
+		return !c.Held || c.cut || !config.Matches(pattern, c.ID)
 	})
 	if len(held) == 0 {
 		return nil, ErrNothingHeld

@@ -91,7 +91,7 @@ func (l *link) read(tools []jsontext.Value) {
 		d, err := readDefinition(rawjson.OneLine(raw.Clone()))
 		if err == nil {
 			if _, err = d.schema(); err != nil {
-				err = fmt.Errorf("tool %q has an invalid schema: %w", d.name, err)
+				err = fmt.Errorf("tool %q is left out, for want of a valid schema: %w", d.name, err)
 			} else if seen[d.name] {
 				err = fmt.Errorf("tool %q is listed twice; the first is used", d.name)
 			}
@@ -152,7 +152,10 @@ func (l *link) use(f func(provider.Provider) error) error {
 
 // Call runs the capability's tool; see provider.Provider.
 func (c *Capability) Call(ctx context.Context, call provider.Call) (answer provider.Answer, err error) {
-	call.Tool = c.Tool
+	if call.Tool = c.remote; c.Fixed != nil {
+		arguments, _ := rawjson.Split(call.Arguments) // checked by the chain
+		call.Arguments = append(arguments, c.Fixed...).Append(nil)
+	}
 	err = c.link.use(func(p provider.Provider) (err error) {
 		answer, err = p.Call(ctx, call)
 		return err

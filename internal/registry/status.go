@@ -49,6 +49,9 @@ func (catalog *Catalog) Status() []Status {
 			status.Health, status.Error = Down, r.vault.MaskText(l.err.Error())
 		}
 		for _, c := range catalog.all {
+			if c.cut {
+				continue
+			}
 			if c.link == l && c.Held {
 				status.Held = append(status.Held, c.change())
 			} else if c.link == l {

@@ -112,7 +112,7 @@ func explainCompile(err error, document any) string {
 // letter case from one that is: many servers would take the one for the other,
 // and run with a value that no rule saw. The error is one short line that names
 // each bad field and quotes no value.
-func (s *Schema) Validate(args map[string]any) (err error) {
+func (s *Schema) Validate(args any) (err error) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:

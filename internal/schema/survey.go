@@ -27,9 +27,14 @@ type surveyor struct {
 
 // survey finds names that differ only in case from declared ones, and reports
 // whether the library can validate args at a bearable cost.
-func (all shapes) survey(root *jsonschema.Schema, args map[string]any) ([]fault, bool) {
+func (all shapes) survey(root *jsonschema.Schema, args any) ([]fault, bool) {
 	s := surveyor{shapes: all}
-	s.object(args, []route{{root, 1}})
+	switch args := args.(type) {
+	case map[string]any:
+		s.object(args, []route{{root, 1}})
+	default:
+		s.enter(args, []route{{root, 1}}, func() string { return "value" })
+	}
 	return s.faults, s.visits <= spareVisits+visitsPerPair*s.pairs
 }
 

@@ -116,3 +116,8 @@ func (s *Settings) resolve(ref config.Ref) (string, error) {
 	s.vault.addVariable(ref.Name, value)
 	return value, nil
 }
+
+// Value returns a secret that the config declares.
+func (s *Settings) Value(name string) (string, error) {
+	return s.resolve(config.Ref{Name: name, Secret: true})
+}

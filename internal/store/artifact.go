@@ -43,12 +43,18 @@ func (s *Store) fetch(tenant string, payload *action.Payload) (err error) {
 	return err
 }
 
-// Whole returns the action with both payloads. Other reads leave artifacts on disk.
+// Whole returns the action with all its payloads. Other reads leave artifacts on disk.
 func (s *Store) Whole(a *action.Action) (*action.Action, error) {
-	if len(a.Input.Data) == a.Input.Size && len(a.Output.Data) == a.Output.Size {
+	if len(a.Input.Data) == a.Input.Size && len(a.Output.Data) == a.Output.Size && a.Submitted == nil {
 		return a, nil
 	}
 	whole := *a
+	if a.Submitted != nil {
+		whole.Submitted = new(*a.Submitted)
+		if err := s.fetch(a.Actor.Tenant, &whole.Submitted.Input); err != nil {
+			return nil, err
+		}
+	}
 	if err := s.fetch(a.Actor.Tenant, &whole.Input); err != nil {
 		return nil, err
 	}

@@ -121,6 +121,7 @@ func (s *Store) verifyIndex(ctx context.Context, heads *big.Int, sealed int64) e
 		AND a.tenant = w.body ->> '$.tenant' AND a.actor = w.body ->> '$.action.actor.name'
 		AND a.capability = w.body ->> '$.action.capability' AND a.task_id = w.body ->> '$.action.task_id'
 		AND w.body ->> '$.action.input.sha256' IS input.body ->> '$.action.input.sha256'
+		AND a.parent_id IS w.body ->> '$.action.parent_id'
 		AND coalesce(e.body ->> '$.ending.output.sha256', e.body ->> '$.action.output.sha256')
 			IS coalesce(output.body ->> '$.ending.output.sha256', output.body ->> '$.action.output.sha256'),
 		FALSE) FROM actions a LEFT JOIN events e ON e.seq = a.head LEFT`+withWhole+`

@@ -46,6 +46,7 @@ type Store struct {
 	sealer  *sealer
 	tasks   *lru.Cache[string, *task.Task]
 	taskMu  sync.Mutex
+	history historyMark
 }
 
 // Open opens the store in dir, creating or migrating it as needed.

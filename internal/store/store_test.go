@@ -48,7 +48,7 @@ func succeed(s *Store, arguments, result string) *action.Action {
 	next := a.Next()
 	next.To(action.Succeeded, action.Now())
 	next.Output.Payload = action.NewPayload([]byte(result))
-	return must(next, s.Update(a, next, nil))
+	return must(next, s.Update(Revision{Prev: a, Next: next}))
 }
 
 func TestOneOfManyEqualCallsIsAdmitted(t *testing.T) {
@@ -76,8 +76,8 @@ func TestAStaleUpdateWritesNothing(t *testing.T) {
 	must(s.Admit(Admission{Action: a}))
 	first, second := a.Next(), a.Next()
 	first.State, second.State = action.Succeeded, action.Failed
-	must(0, s.Update(a, first, nil))
-	if err := s.Update(a, second, nil); !errors.Is(err, ErrStale) || must(s.Action(a.ID)).State != action.Succeeded || must(s.Checkpoint()).Size != 2 {
+	must(0, s.Update(Revision{Prev: a, Next: first}))
+	if err := s.Update(Revision{Prev: a, Next: second}); !errors.Is(err, ErrStale) || must(s.Action(a.ID)).State != action.Succeeded || must(s.Checkpoint()).Size != 2 {
 		t.Errorf("got %v", err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"actionplane/internal/action"
 	"actionplane/internal/audit"
 	"actionplane/internal/task"
 )
@@ -38,16 +39,23 @@ func (s *Store) Task(id string) (*task.Task, error) {
 
 // SaveTask records a new task, or the revision after next.Revision. It returns
 // ErrStale if the task exists already, or has changed since.
-func (s *Store) SaveTask(next *task.Task) error {
-	e, err := s.encode(&audit.Event{Kind: audit.KindTask, Tenant: next.Actor.Tenant, Prev: next.Revision, Task: next})
+func (s *Store) SaveTask(next *task.Task, by *action.Actor) error {
+	var parent, attended any
+	if next.ParentID != "" {
+		parent = next.ParentID
+	}
+	if next.Attended() {
+		attended = 1
+	}
+	e, err := s.encode(&audit.Event{Kind: audit.KindTask, Tenant: next.Actor.Tenant, By: by, Prev: next.Revision, Task: next})
 	if err != nil {
 		return err
 	}
 	var seq int64
 	err = s.writer.do(func(t *tx) error {
-		changed, err := t.exec(`INSERT INTO tasks (id, head, tenant, created_at) VALUES (?, ?, ?, ?)
-			ON CONFLICT (id) DO UPDATE SET head = excluded.head WHERE head = ?`,
-			next.ID, t.seq+1, next.Actor.Tenant, next.CreatedAt.UnixMilli(), next.Revision)
+		changed, err := t.exec(`INSERT INTO tasks (id, head, tenant, created_at, parent_id, attended) VALUES (?, ?, ?, ?, ?, ?)
+			ON CONFLICT (id) DO UPDATE SET head = excluded.head, attended = excluded.attended WHERE head = ?`,
+			next.ID, t.seq+1, next.Actor.Tenant, next.CreatedAt.UnixMilli(), parent, attended, next.Revision)
 		if err != nil || changed == 0 {
 			return err
 		}
@@ -69,6 +77,36 @@ func (s *Store) Tasks(ctx context.Context, tenant string, limit int) ([]*task.Ta
 	var c conditions
 	c.add("t.tenant = ?", tenant)
 	return all(ctx, s.readers, scanTask, selectTasks+c.where()+" ORDER BY t.created_at DESC LIMIT ?", append(c.args, limit)...)
+}
+
+// Descendants returns the ids of every task under one, the youngest first.
+func (s *Store) Descendants(ctx context.Context, id string) ([]string, error) {
+	return all(ctx, s.readers, scanString, `WITH RECURSIVE under (id) AS (
+		SELECT id FROM tasks WHERE parent_id = ? UNION ALL SELECT t.id FROM tasks t JOIN under ON t.parent_id = under.id)
+		SELECT id FROM under ORDER BY id DESC`, id)
+}
+
+// DueTasks returns the ids of tasks that background work must look at.
+func (s *Store) DueTasks(ctx context.Context) ([]string, error) {
+	return all(ctx, s.readers, scanString, "SELECT id FROM tasks WHERE attended IS NOT NULL")
+}
+
+// Patch returns the patch that gave a task's document a version.
+func (s *Store) Patch(t *task.Task, version int) (task.Patch, error) {
+	for seq := t.Revision; seq != 0; {
+		found, err := s.event(seq)
+		if err != nil {
+			return task.Patch{}, err
+		}
+		if found.Task == nil || found.Task.LastPatch == nil || found.Task.Version < version || found.Prev >= seq {
+			break
+		}
+		if found.Task.Version == version {
+			return *found.Task.LastPatch, nil
+		}
+		seq = found.Prev
+	}
+	return task.Patch{}, ErrNotFound
 }
 
 // ignoreNotFound is for lookups where nothing found is the zero value.

@@ -78,6 +78,12 @@ func (w *writer) findEnd() error {
 	return err
 }
 
+func (w *writer) committed() int64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.end
+}
+
 // takeFresh returns end and fresh.
 func (w *writer) takeFresh() (end int64, fresh []tlog.Hash) {
 	w.mu.Lock()
@@ -213,4 +219,10 @@ func inTx[T any](t *tx, scan func(*sql.Rows) (T, error), query string, args ...a
 	}
 	rows, err := statement.Query(args...)
 	return collect(rows, err, scan)
+}
+
+// set writes a setting.
+func (t *tx) set(name, value string) error {
+	_, err := t.exec("INSERT INTO settings (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value", name, value)
+	return err
 }

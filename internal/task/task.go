@@ -2,60 +2,192 @@
 package task
 
 import (
+	"fmt"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"actionplane/internal/action"
 )
 
-// Task groups the actions of one piece of work, and remembers what kinds of
-// content they have read. Like an action, it is copied to be changed.
+// Task groups the actions of one piece of work. Like an action, it is copied to
+// be changed.
 type Task struct {
 	ID      string       `json:"id"`
 	State   State        `json:"state"`
 	Purpose string       `json:"purpose,omitzero"`
 	Actor   action.Actor `json:"actor"`
-	// Implicit marks the task of a session or credential that named none.
-	Implicit  bool           `json:"implicit,omitzero"`
-	Labels    []action.Label `json:"labels"`
-	CreatedAt time.Time      `json:"created_at"`
+	// Implicit is "session" or "credential" for the task of a caller who named none.
+	Implicit string `json:"implicit,omitzero"`
+	// Kind names, in the config, what must hold before the task is complete.
+	Kind     string `json:"kind,omitzero"`
+	ParentID string `json:"parent_id,omitzero"`
+	Limits
+	// Imposed is set once a person has set the limits. Then only a person can change them.
+	Imposed bool `json:"imposed,omitzero"`
+	// Labels say what kinds of content have entered the task.
+	Labels []action.Label `json:"labels"`
+
+	// Document is the task's state. It changes only by committed patches, each of
+	// which raises Version.
+	Document jsontext.Value `json:"document,omitzero"`
+	Version  int            `json:"version"`
+	// Touched has, for each field that was ever patched, the last patch that did.
+	Touched map[string]Touch `json:"touched,omitempty"`
+	// LastPatch is the patch that gave Version.
+	LastPatch *Patch `json:"last_patch,omitzero"`
+
+	Steering []Steering   `json:"steering,omitempty"`
+	Paused   *action.Note `json:"paused,omitzero"`
+	Cancel   *Cancel      `json:"cancel,omitzero"`
+	// Completion is the action that completed the task, with its claim and evidence.
+	Completion   string                    `json:"completion,omitzero"`
+	Verification action.VerificationStatus `json:"verification,omitzero"`
+
+	CreatedAt time.Time `json:"created_at"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
 
 	// Revision is the log position of the latest record; 0 until stored.
 	Revision int64 `json:"-"`
 }
 
+// Limits narrow what a task, and every task under it, can call.
+type Limits struct {
+	Stage string `json:"stage,omitzero"`
+	Scope *Scope `json:"scope,omitzero"`
+}
+
+// Scope lists what a task may touch, as ids or globs. A list that is left out allows all.
+type Scope struct {
+	Capabilities []string `json:"capabilities,omitzero"`
+	// Resources are matched against resource.id. A write without one is outside them.
+	Resources []string `json:"resources,omitzero"`
+}
+
+// Steering is a change of course. It waits until no write is in flight.
+type Steering struct {
+	action.Note
+	Limits
+	// Voids are the capabilities whose queued work and grants it outdates.
+	Voids []string `json:"voids"`
+	// Applied is an id made when it took effect: older actions are outdated.
+	Applied string `json:"applied,omitzero"`
+}
+
+// Cancel is a request to end a task early.
+type Cancel struct {
+	action.Note
+	// Compensate has the task's effects undone, where an undo is declared.
+	Compensate bool `json:"compensate,omitzero"`
+	// Failed ends the task as FAILED, not CANCELLED.
+	Failed bool `json:"failed,omitzero"`
+	// Remaining are the actions whose effect, real or possible, was not undone.
+	Remaining []string `json:"remaining,omitempty"`
+}
+
 // State is where a task stands, apart from any of its actions.
 type State string
 
-// Running is the state of a task that takes calls.
-const Running State = "RUNNING"
+// The states. A task is Waiting while a person reviews its plan or its result.
+const (
+	Running    State = "RUNNING"
+	Waiting    State = "WAITING"
+	Paused     State = "PAUSED"
+	Cancelling State = "CANCELLING"
+	Completed  State = "COMPLETED"
+	Failed     State = "FAILED"
+	Cancelled  State = "CANCELLED"
+)
+
+// transitions is the one authority on what may follow what.
+var transitions = map[State][]State{
+	Running:    {Waiting, Paused, Cancelling, Completed},
+	Waiting:    {Running, Paused, Cancelling, Completed},
+	Paused:     {Running, Cancelling},
+	Cancelling: {Cancelled, Failed},
+}
+
+// Final reports whether nothing can follow s.
+func (s State) Final() bool { return len(transitions[s]) == 0 }
+
+// To moves the task to the next state, if the table allows that.
+func (t *Task) To(next State, now time.Time) error {
+	if !slices.Contains(transitions[t.State], next) {
+		return fmt.Errorf("task %s is %s, and cannot become %s", t.ID, t.State, next)
+	}
+	if t.State = next; next.Final() {
+		t.EndedAt = now
+	}
+	return nil
+}
+
+// Steered reports whether steering waits for its safe point.
+func (t *Task) Steered() bool {
+	return len(t.Steering) > 0 && t.Steering[len(t.Steering)-1].Applied == "" && !t.State.Final()
+}
+
+// Attended reports whether background work has something to do for the task.
+func (t *Task) Attended() bool { return t.State == Cancelling || t.Steered() }
+
+// The kinds of implicit task.
+const (
+	OfSession    = "session"
+	OfCredential = "credential"
+)
 
 // ImplicitID is the task of a caller's session or, with no session, of its
 // credential. It is derived, so it outlives a restart and no caller can reach
 // another's.
-func ImplicitID(actor action.Actor, session string) string {
+func ImplicitID(actor action.Actor, session string) (id, kind string) {
 	if session == "" {
-		return action.DerivedID("task", actor.Key(), "credential", actor.Credential)
+		return action.DerivedID("task", actor.Key(), OfCredential, actor.Credential), OfCredential
 	}
-	return action.DerivedID("task", actor.Key(), "session", session)
+	return action.DerivedID("task", actor.Key(), OfSession, session), OfSession
 }
 
 // OpenTo reports whether an actor may put calls in the task.
 func (t *Task) OpenTo(actor action.Actor) bool {
-	if t.Implicit {
+	if t.Implicit != "" {
 		return t.Actor.Key() == actor.Key()
 	}
 	return t.Actor.Tenant == actor.Tenant
 }
 
-// Labelled returns the task with labels added; t itself if it has them all.
-func (t *Task) Labelled(labels []action.Label) *Task {
-	for _, label := range labels {
-		if !slices.Contains(t.Labels, label) {
-			next := *t
-			next.Labels = append(slices.Clip(t.Labels), label)
-			t = &next
+// Lineage is a task followed by its ancestors.
+type Lineage []*Task
+
+// Root is the eldest ancestor.
+func (l Lineage) Root() *Task { return l[len(l)-1] }
+
+// Has reports whether a task is the first one, or an ancestor of it.
+func (l Lineage) Has(id string) bool {
+	return slices.ContainsFunc(l, func(t *Task) bool { return t.ID == id })
+}
+
+// Labels are the task's own and its ancestors': no child sheds any.
+func (l Lineage) Labels() []action.Label {
+	labels := l[0].Labels
+	for _, ancestor := range l[1:] {
+		labels = With(labels, ancestor.Labels)
+	}
+	return labels
+}
+
+// With returns labels and those of more that it lacks, leaving both as they are.
+func With(labels, more []action.Label) []action.Label {
+	for _, label := range more {
+		if !slices.Contains(labels, label) {
+			labels = append(slices.Clip(labels), label)
 		}
 	}
-	return t
+	return labels
+}
+
+// Clone returns a task that shares nothing with t, for code outside the plane.
+func (t *Task) Clone() (clone Task) {
+	raw, _ := json.Marshal(t, jsontext.AllowInvalidUTF8(true)) // it has been stored
+	_ = json.Unmarshal(raw, &clone)
+	return clone
 }

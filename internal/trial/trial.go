@@ -26,6 +26,8 @@ type Case struct {
 	Actor      Actor          `yaml:"actor"`
 	Task       Task           `yaml:"task"`
 	Now        time.Time      `yaml:"now"`
+	// Preview stands for what the capability's preview would read.
+	Preview jsontext.Value `yaml:"preview"`
 
 	Expect action.Outcome `yaml:"expect,required"`
 	// Rule, if set, must be the rule that decides.
@@ -45,6 +47,50 @@ type Actor struct {
 type Task struct {
 	Purpose string         `yaml:"purpose"`
 	Labels  []action.Label `yaml:"labels,single"`
+	Kind    string         `yaml:"kind"`
+	Stage   string         `yaml:"stage"`
+	State   jsontext.Value `yaml:"state"`
+	// Past has the earlier actions that succeeded.
+	Past []Past `yaml:"succeeded"`
+	// Planted has the values that first appeared in an untrusted result.
+	Planted []string `yaml:"untrusted,single"`
+}
+
+// Past is an earlier action of a case's task.
+type Past struct {
+	Capability string         `yaml:"capability,required"`
+	Resource   string         `yaml:"resource"`
+	Args       jsontext.Value `yaml:"args"`
+	Result     jsontext.Value `yaml:"result"`
+	ApprovedBy []string       `yaml:"approved_by,single"`
+	Verified   bool           `yaml:"verified"`
+}
+
+// Succeeded implements policy.History.
+func (t Task) Succeeded(capability, resourceID string) (bool, error) {
+	return slices.ContainsFunc(t.Past, func(p Past) bool { return p.Capability == capability && p.Resource == resourceID }), nil
+}
+
+// Actions implements policy.History.
+func (t Task) Actions() ([]policy.Past, error) {
+	actions := make([]policy.Past, len(t.Past))
+	for i, p := range t.Past {
+		args, _ := tree(p.Args).(map[string]any)
+		actions[i] = policy.Past{
+			Capability: p.Capability, State: string(action.Succeeded), Resource: p.Resource, Args: args,
+			Result: func() any { return tree(p.Result) }, ApprovedBy: p.ApprovedBy, Verified: p.Verified,
+		}
+	}
+	return actions, nil
+}
+
+// Untrusted implements policy.History.
+func (t Task) Untrusted(value string) (bool, error) { return slices.Contains(t.Planted, value), nil }
+
+// tree is nil for a value that was left out.
+func tree(raw jsontext.Value) any {
+	value, _ := rawjson.Parse(raw)
+	return value
 }
 
 // Verdict is an explained decision.
@@ -82,8 +128,20 @@ func Try(catalog *registry.Catalog, c Case) (Verdict, error) {
 		return deny("actionplane/held", registry.ErrHeld)
 	}
 	if !assumed {
-		if err := capability.Schema.Validate(facts.Args); err != nil {
+		if facts.Args, err = capability.Complete(facts.Args); err == nil {
+			err = capability.Schema.Validate(facts.Args)
+		}
+		if err != nil {
 			return deny(ruleSchema, fmt.Errorf("the arguments do not fit the tool's schema: %w", err))
+		}
+	}
+	if capability.Declared.Preview != nil && c.Preview == nil {
+		if decision, denied := capability.Rules.Screen(facts); denied {
+			verdict.Decision = decision
+			return verdict, nil
+		}
+		if _, err := capability.Rules.Resource(facts); err != nil || slices.ContainsFunc(capability.Rules.Explain(facts).Rules, failed) {
+			return Verdict{}, fmt.Errorf("the decision needs the preview of %s: give one, or see the real one with `actionplane call --dry-run`", capability.ID)
 		}
 	}
 	if facts.Resource, err = capability.Rules.Resource(facts); err == nil {
@@ -93,8 +151,13 @@ func Try(catalog *registry.Catalog, c Case) (Verdict, error) {
 		return deny("actionplane/declaration", err)
 	}
 	verdict.Explanation = capability.Rules.Explain(facts)
+	if _, denied := capability.Rules.Charges(facts); denied != nil && verdict.Outcome != action.Deny {
+		verdict.Decision = *denied
+	}
 	return verdict, nil
 }
+
+func failed(rule policy.RuleResult) bool { return rule.Result == policy.Failed }
 
 func (c Case) facts() (*policy.Facts, error) {
 	spec := identity.Spec{Name: cmp.Or(c.Actor.Name, "agent"), User: c.Actor.User, AgentVersion: c.Actor.Version, Tenant: c.Actor.Tenant, Roles: c.Actor.Roles}
@@ -106,7 +169,9 @@ func (c Case) facts() (*policy.Facts, error) {
 	if err != nil {
 		return nil, fmt.Errorf("actor: %w", err)
 	}
-	facts := &policy.Facts{Actor: actor, Args: map[string]any{}, Now: c.Now, Task: policy.Task{Purpose: c.Task.Purpose, Labels: c.Task.Labels}}
+	facts := &policy.Facts{Actor: actor, Args: map[string]any{}, Now: c.Now, Preview: tree(c.Preview), History: c.Task}
+	facts.Task = policy.Task{Purpose: c.Task.Purpose, Labels: c.Task.Labels, Kind: c.Task.Kind, Stage: c.Task.Stage}
+	facts.Task.State, _ = tree(c.Task.State).(map[string]any)
 	if c.Now.IsZero() {
 		facts.Now = action.Now()
 	}

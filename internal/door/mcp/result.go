@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"actionplane/internal/action"
@@ -22,6 +23,12 @@ type actionMeta struct {
 	// RanAt says how old a replayed result is.
 	RanAt  time.Time `json:"ran_at,omitzero"`
 	Masked bool      `json:"masked,omitzero"`
+	// Verification is left out where there is none.
+	Verification action.Verification `json:"verification,omitzero"`
+	// Arguments and SubmittedArguments are set if an approver changed them.
+	Arguments          jsontext.Value      `json:"arguments,omitzero"`
+	SubmittedArguments jsontext.Value      `json:"submitted_arguments,omitzero"`
+	Compensation       action.Compensation `json:"compensation,omitzero"`
 	// The rest is set for all but a success.
 	SideEffect action.SideEffect `json:"side_effect,omitzero"`
 	Decision   action.Decision   `json:"decision,omitzero"`
@@ -32,6 +39,12 @@ func metaOf(answer chain.Answer) jsontext.Value {
 	meta := actionMeta{ID: answer.ID, State: answer.State, ApprovalID: answer.ApprovalID(), Replayed: answer.Replayed, Masked: answer.Output.Masked}
 	if answer.Replayed {
 		meta.RanAt = answer.StartedAt
+	}
+	if meta.Compensation = answer.Compensation; answer.Verification.Status != action.NotVerified {
+		meta.Verification = answer.Verification
+	}
+	if answer.Submitted != nil {
+		meta.Arguments, meta.SubmittedArguments = answer.Input.Data, answer.Submitted.Input.Data
 	}
 	if answer.State != action.Succeeded {
 		meta.SideEffect, meta.Decision, meta.Error = answer.SideEffect, answer.Decision, answer.Error
@@ -48,14 +61,23 @@ func (d *Door) deliver(e *exchange, answer chain.Answer) error {
 	case answer.Error != nil && answer.Error.Code == action.CodeUnknownCapability:
 		data := rawjson.Object{}.With(metaAction, own).Append(nil)
 		return e.send(http.StatusOK, wire.AppendError(nil, e.message.ID, wire.ErrorObject(wire.CodeInvalidParams, answer.Error.Message, data)))
-	case !answer.Answered() || answer.Error != nil && answer.Error.Code == action.CodeNotDone:
+	case !answer.Speaks():
 		result = d.ownResult(answer)
 	case answer.Output.Exceeds(answer.MaxResult):
 		result = textResult(excerpt(answer, 0), answer.State != action.Succeeded)
+	case answer.Output.Fault && answer.Escalation != "":
+		result = d.ownResult(answer)
 	case answer.Output.Fault:
 		return e.send(http.StatusOK, wire.AppendError(nil, e.message.ID, answer.Output.Data))
 	default:
 		result, _ = rawjson.Split(answer.Output.Data) // checked before it was recorded
+		if answer.Escalation != "" {
+			result = withNote(result, "[actionplane] "+answer.Escalation)
+		}
+	}
+	if answer.Submitted != nil {
+		result = withNote(result, fmt.Sprintf("[actionplane] An approver changed this call's arguments from %s to %s.",
+			action.Shorten(string(answer.Submitted.Input.Data), maxNote), action.Shorten(string(answer.Input.Data), maxNote)))
 	}
 	meta, _ := rawjson.Split(result.Get("_meta"))
 	return e.answer(result.With("_meta", meta.With(metaAction, own).Append(nil)))
@@ -69,13 +91,16 @@ func (d *Door) ownResult(answer chain.Answer) rawjson.Object {
 		return textResult(fmt.Sprintf("Approval is pending, not run: %s Tell the user; a person decides with `actionplane approve %s`. %s",
 			answer.Decision.Reason, answer.Approval.ID, goOn), true)
 	case action.Authorized:
-		return textResult("The call is authorised and pending, not run: it waits for its provider, or for an earlier write to the same object. "+goOn, true)
-	case action.Running:
+		return textResult("The call is authorised and pending, not run: it waits for its provider, an earlier write to the same object, or its task. "+goOn, true)
+	case action.Running, action.Accepted, action.WaitingResult:
 		return textResult("The call is still running. "+goOn, true)
 	case action.Succeeded:
-		text := fmt.Sprintf("The call succeeded. Its answer was lost, but %s checked and confirmed that it took effect. Do not repeat it.", answer.Settlement.By.Name)
-		if answer.Settlement.Reason != "" {
-			text += " They noted: " + answer.Settlement.Reason
+		text := "The call succeeded. Its answer was lost, but the real system was read back and shows its effect. Do not repeat it."
+		if note := answer.Settlement; note != nil {
+			text = fmt.Sprintf("The call succeeded. Its answer was lost, but %s checked and confirmed that it took effect. Do not repeat it.", note.By.Name)
+			if note.Reason != "" {
+				text += " They noted: " + note.Reason
+			}
 		}
 		// Clients refuse a success that lacks the structured result that its tool promises.
 		var definition rawjson.Object
@@ -84,8 +109,25 @@ func (d *Door) ownResult(answer chain.Answer) rawjson.Object {
 		}
 		return textResult(text, definition.Get("outputSchema") != nil)
 	default:
-		return textResult(answer.Error.Message, true)
+		return textResult(answer.Error.Message+undone[answer.Compensation.Status], true)
 	}
+}
+
+var undone = map[action.CompensationStatus]string{
+	action.Compensated:         " It has been undone.",
+	action.CompensationWaiting: " The undo waits for a person.",
+	action.CompensationFailed:  " The undo failed, and a person has been asked to look.",
+}
+
+const maxNote = 4096
+
+// withNote adds a text block after a result's own.
+func withNote(result rawjson.Object, text string) rawjson.Object {
+	var content []jsontext.Value
+	_ = json.Unmarshal(result.Get("content"), &content) // what is no list, no client could read
+	content = append(content, encode(map[string]string{"type": "text", "text": text}))
+	list, _ := json.Marshal(content, jsontext.PreserveRawStrings(true))
+	return result.With("content", list)
 }
 
 func textResult(text string, isError bool) rawjson.Object {

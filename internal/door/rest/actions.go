@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -42,6 +43,8 @@ type ActionList struct {
 type Trail struct {
 	Action action.View   `json:"action"`
 	Events []store.Found `json:"events"`
+	// Children are the calls that the plane made for it, oldest first.
+	Children []action.View `json:"children"`
 }
 
 // Reason is an optional word on why.
@@ -55,9 +58,10 @@ func (a *api) actionRoutes() {
 	handle(a, "GET /v1/actions", "listActions", "List actions", func(ctx context.Context, by action.Actor, in *struct {
 		ActionFilter
 		StateFilter
+		Reads bool `query:"reads" doc:"Include the plane's own reads: previews, verifications and polls."`
 	}) (ActionList, error) {
 		filter := in.filter()
-		filter.State = action.State(in.State)
+		filter.State, filter.Reads = action.State(in.State), in.Reads
 		actions, err := a.chain.Actions(ctx, by, filter)
 		return ActionList{withoutResults(actions)}, err
 	})
@@ -88,7 +92,7 @@ func (a *api) actionRoutes() {
 		})
 	})
 
-	handle(a, "GET /v1/actions/{id}/trail", "getTrail", "Get every event of an action", func(_ context.Context, by action.Actor, in *ID) (Trail, error) {
+	handle(a, "GET /v1/actions/{id}/trail", "getTrail", "Get every event of an action", func(ctx context.Context, by action.Actor, in *ID) (Trail, error) {
 		if err := a.need(by, "reading a trail", people...); err != nil {
 			return Trail{}, err
 		}
@@ -100,7 +104,12 @@ func (a *api) actionRoutes() {
 			return Trail{}, err
 		}
 		events, err := a.chain.Store.Trail(one)
-		return Trail{action.NewView(one, false, 0), events}, err
+		if err != nil {
+			return Trail{}, err
+		}
+		children, err := a.chain.Actions(ctx, by, store.Filter{ParentID: one.ID, Limit: 1000})
+		slices.Reverse(children)
+		return Trail{action.NewView(one, false, 0), events, withoutResults(children)}, err
 	})
 
 	handle(a, "POST /v1/actions/{id}/cancel", "cancelAction", "Cancel an action that has not been sent", func(_ context.Context, by action.Actor, in *struct {
@@ -110,7 +119,7 @@ func (a *api) actionRoutes() {
 		return brief(a.chain.Cancel(by, in.ID.ID, body(in.Body).Reason))
 	})
 
-	handle(a, "POST /v1/actions/{id}/resolve", "resolveAction", "Say what became of an UNKNOWN action", func(_ context.Context, by action.Actor, in *struct {
+	handle(a, "POST /v1/actions/{id}/resolve", "resolveAction", "Say what became of an UNKNOWN action, or close an escalation", func(_ context.Context, by action.Actor, in *struct {
 		ID
 		Body chain.Resolution
 	}) (action.View, error) {

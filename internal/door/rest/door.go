@@ -44,6 +44,7 @@ func Mount(mux *http.ServeMux, c *chain.Chain, reload Reload) {
 	a.toolRoutes()
 	a.tokenRoutes()
 	a.auditRoutes()
+	a.callbackRoute(mux)
 	mux.Handle("/v1/", a)
 	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
 		document, err := a.huma.OpenAPI().MarshalJSON()
@@ -135,7 +136,11 @@ type response[T any] struct{ Body T }
 
 // handle adds a route that takes In and answers with Out as JSON.
 func handle[In, Out any](a *api, route, id, summary string, f func(context.Context, action.Actor, *In) (Out, error)) {
-	huma.Register(a.huma, operation(route, id, summary), func(ctx context.Context, in *In) (*response[Out], error) {
+	register(a, operation(route, id, summary), f)
+}
+
+func register[In, Out any](a *api, op huma.Operation, f func(context.Context, action.Actor, *In) (Out, error)) {
+	huma.Register(a.huma, op, func(ctx context.Context, in *In) (*response[Out], error) {
 		out, err := f(ctx, actorOf(ctx), in)
 		if err != nil {
 			return nil, a.problem(err)

@@ -37,45 +37,90 @@ const (
 // submitRoute reads its own request, so that every digit of the arguments is
 // kept and every refusal is recorded.
 func (a *api) submitRoute() {
-	op := operation("POST /v1/actions", "submitAction", "Ask for a tool call")
-	text := &huma.Schema{Type: huma.TypeString}
+	op := a.actionRoute("POST /v1/actions", "submitAction", "Ask for a tool call", reflect.TypeFor[ActionRequest](), a.submit,
+		&huma.Param{Name: door.HeaderTask, In: "header", Schema: textSchema, Description: "As task_id."})
+
+	dry := operation("POST /v1/dry-runs", "dryRun", "See a call's preview and decision, without making it")
+	dry.RequestBody = op.RequestBody
+	dry.Responses = a.answers("application/json", reflect.TypeFor[chain.DryRun](), map[string]string{"200": "How it would be decided"})
+	a.huma.OpenAPI().AddOperation(&dry)
+	a.mux.HandleFunc(dry.Method+" "+dry.Path, a.dryRun)
+}
+
+var textSchema = &huma.Schema{Type: huma.TypeString}
+
+// actionRoute adds a route that makes an action, and answers with it.
+func (a *api) actionRoute(route, id, summary string, body reflect.Type, handler http.HandlerFunc, more *huma.Param) huma.Operation {
+	op := operation(route, id, summary)
 	op.Parameters = []*huma.Param{
-		{Name: "wait", In: "query", Schema: text, Example: "30s", Description: "How long to wait for the outcome, a person's decision included. Left out: 30s for the tool, and not for a person."},
-		{Name: door.HeaderKey, In: "header", Schema: text, Description: "With the same key and arguments, a repeat gets the same action."},
-		{Name: door.HeaderTask, In: "header", Schema: text, Description: "As task_id."},
+		{Name: "wait", In: "query", Schema: textSchema, Example: "30s", Description: "How long to wait for the outcome, a person's decision included. Left out: 30s for the tool, and not for a person."},
+		{Name: door.HeaderKey, In: "header", Schema: textSchema, Description: "With the same key and arguments, a repeat gets the same action."},
+		more,
 	}
-	schema := a.huma.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[ActionRequest](), true, "")
+	schema := a.huma.OpenAPI().Components.Schemas.Schema(body, true, "")
 	op.RequestBody = &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{"application/json": {Schema: schema}}}
 	op.Responses = a.answers("application/json", reflect.TypeFor[action.View](), map[string]string{
 		"200": "Succeeded", "202": "Still open", "403": "Denied", "404": "Unknown capability or task", "409": "The key belongs to other arguments",
 		"422": "Invalid arguments", "424": "Failed, cancelled, expired or UNKNOWN", "429": "Past a limit",
 	})
 	a.huma.OpenAPI().AddOperation(&op)
-	a.mux.HandleFunc(op.Method+" "+op.Path, a.submit)
+	a.mux.HandleFunc(route, handler)
+	return op
+}
+
+func (a *api) dryRun(w http.ResponseWriter, r *http.Request) {
+	if request, ok := a.request(w, r, readRequest); ok {
+		result, err := a.chain.DryRun(r.Context(), request)
+		if err == nil {
+			err = send(w, http.StatusOK, result)
+		}
+		a.fail(w, err)
+	}
 }
 
 func (a *api) submit(w http.ResponseWriter, r *http.Request) {
+	if request, ok := a.request(w, r, readRequest); ok {
+		a.fail(w, a.chain.Submit(r.Context(), request, deliverTo(w)))
+	}
+}
+
+// request reads a request for an action. If it cannot, it records that, answers and
+// reports false.
+func (a *api) request(w http.ResponseWriter, r *http.Request, read func(*http.Request, []byte) (chain.Request, error)) (chain.Request, bool) {
 	by := actorOf(r.Context())
 	body, status, err := door.ReadBody(a.chain, by, r)
 	if err != nil {
 		door.Problem(w, status, err.Error()+"; nothing ran")
-		return
+		return chain.Request{}, false
 	}
-	request, err := readRequest(r, body)
+	request, err := read(r, body)
+	if err == nil {
+		request.Wait, err = readWait(r.URL.Query().Get("wait"), defaultWait)
+	}
+	// Going on without something that the caller asked for could run what it meant not to.
+	for name := range r.URL.Query() {
+		if name != "wait" {
+			err = fmt.Errorf("there is no query parameter %q", action.Shorten(name, 64))
+		}
+	}
 	if err != nil {
 		a.chain.RecordRefusal(by, r.Method+" "+r.URL.Path, err)
 		door.Problem(w, http.StatusBadRequest, a.chain.Vault.MaskText(err.Error())+"; nothing ran")
-		return
+		return request, false
 	}
-	request.Actor = by
-	a.fail(w, a.chain.Submit(r.Context(), request, func(answer chain.Answer) error {
+	request.Actor, request.Runtime, request.Key = by, "rest", r.Header.Get(door.HeaderKey)
+	return request, true
+}
+
+func deliverTo(w http.ResponseWriter) chain.Deliver {
+	return func(answer chain.Answer) error {
 		status := statusOf(answer.Action)
 		if status == http.StatusTooManyRequests {
 			w.Header().Set("Retry-After", "1")
 		}
 		w.Header().Set("Location", "/v1/actions/"+answer.ID)
 		return send(w, status, answer.View())
-	}))
+	}
 }
 
 func readRequest(r *http.Request, body []byte) (request chain.Request, err error) {
@@ -83,7 +128,6 @@ func readRequest(r *http.Request, body []byte) (request chain.Request, err error
 	if err != nil {
 		return request, fmt.Errorf("the body cannot be read: %w", err)
 	}
-	request.Runtime, request.Key = "rest", r.Header.Get(door.HeaderKey)
 	texts := map[string]*string{
 		"capability": &request.Capability, "task_id": &request.TaskID, "purpose": &request.Purpose, "parent_event_id": &request.ParentEventID,
 	}
@@ -100,8 +144,7 @@ func readRequest(r *http.Request, body []byte) (request chain.Request, err error
 		return request, errors.New(`the body needs "capability"`)
 	}
 	request.TaskID = cmp.Or(request.TaskID, r.Header.Get(door.HeaderTask))
-	request.Wait, err = readWait(r.URL.Query().Get("wait"), defaultWait)
-	return request, err
+	return request, nil
 }
 
 func unknownField(name string) error {

@@ -1,0 +1,80 @@
+package chain
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"actionplane/internal/action"
+	"actionplane/internal/approval"
+	"actionplane/internal/config"
+	"actionplane/internal/rawjson"
+	"actionplane/internal/store"
+)
+
+// actionOfApproval takes the id of an approval, or of its action.
+func (c *Chain) actionOfApproval(by action.Actor, id string) (*action.Action, error) {
+	find := c.Store.ActionOfApproval
+	if strings.HasPrefix(id, "act_") {
+		find = c.Store.Action
+	}
+	a, err := find(id)
+	if errors.Is(err, store.ErrNotFound) || err == nil && (a.Approval == nil || !c.maySee(by, a) || by.Has(action.RoleAgent)) {
+		return nil, errorf(store.ErrNotFound, "there is no approval %q", action.Shorten(id, maxName))
+	}
+	return a, err
+}
+
+// Approval returns the card of an approval, by its id or its action's.
+func (c *Chain) Approval(by action.Actor, id string) (approval.Card, error) {
+	a, err := c.actionOfApproval(by, id)
+	if err != nil {
+		return approval.Card{}, err
+	}
+	return c.card(a)
+}
+
+// Approvals returns the cards that wait for a decision, newest first.
+func (c *Chain) Approvals(ctx context.Context, by action.Actor, filter store.Filter) ([]approval.Card, error) {
+	if by.Has(action.RoleAgent) {
+		return nil, c.Forbid(by, "list approvals", errors.New("an agent cannot list approvals"))
+	}
+	filter.State = action.WaitingApproval
+	waiting, err := c.Actions(ctx, by, filter)
+	cards := make([]approval.Card, len(waiting))
+	for i := 0; i < len(cards) && err == nil; i++ {
+		cards[i], err = c.card(waiting[i])
+	}
+	return cards, err
+}
+
+func (c *Chain) card(a *action.Action) (approval.Card, error) {
+	a, err := c.Store.Whole(a)
+	if err != nil {
+		return approval.Card{}, err
+	}
+	var declared config.Capability
+	var definition rawjson.Object
+	if capability, _ := c.find(c.Registry.Catalog(), a.Capability); capability != nil && capability.Version == a.CapabilityVersion {
+		declared = capability.Declared
+		definition, _ = rawjson.Split(capability.Definition)
+	}
+	card := approval.NewCard(a, declared)
+	if card.Description = definition.Text("description"); definition == nil {
+		card.OnFailure = "As the config says; no server is running to tell."
+	}
+	card.Preview, err = c.previewOf(a)
+	return card, err
+}
+
+func (c *Chain) previewOf(a *action.Action) (*approval.Preview, error) {
+	if a.Preview == nil {
+		return nil, nil
+	}
+	read, err := c.read(a.Preview.ActionID)
+	if err != nil {
+		return nil, err
+	}
+	object, _ := read.Output.Read()
+	return &approval.Preview{Preview: *a.Preview, Object: object}, nil
+}

@@ -1,0 +1,79 @@
+package chain
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"actionplane/internal/action"
+	"actionplane/internal/policy"
+)
+
+// compensate undoes an action by the call that its config declares. That call is
+// governed and verified like any other; if it does not succeed, a person is asked.
+func (c *Chain) compensate(a *action.Action) error {
+	if a.Compensation.ActionID == "" {
+		return c.askToUndo(a)
+	}
+	w := c.watchers.watch(a.Compensation.ActionID, nil)
+	defer c.watchers.forget(w)
+	undo, err := c.Store.Action(a.Compensation.ActionID)
+	if err != nil {
+		return err
+	}
+	status, escalation := action.Compensating, ""
+	switch {
+	case undo.State == action.Succeeded:
+		status = action.Compensated
+	case undo.State.Final():
+		status, escalation = action.CompensationFailed, "It could not be undone: "+undo.ID+" is "+string(undo.State)+". "+undo.Error.Message
+	case undo.State == action.WaitingApproval || undo.State == action.Unknown:
+		status = action.CompensationWaiting
+	}
+	if status == a.Compensation.Status {
+		if err := c.rest(undo, w, time.Hour); !errors.Is(err, errMovedOn) {
+			return err
+		}
+		c.takeUp(a.ID, true)
+		return nil
+	}
+	if undo.State.Final() {
+		c.Store.Collect(undo)
+	}
+	return c.noteUndo(a, action.Compensation{Status: status, ActionID: undo.ID}, escalation)
+}
+
+func (c *Chain) askToUndo(a *action.Action) error {
+	call, facts, err := c.afterwards(a)
+	if err != nil {
+		return err
+	}
+	declared := call.capability.Declared.Compensate
+	if declared == nil {
+		return c.noteUndo(a, action.Compensation{Status: action.CompensationFailed}, "It could not be undone: the config no longer says how.")
+	}
+	arguments, err := call.capability.Rules.Arguments(policy.StepCompensate, facts)
+	if err != nil {
+		return c.noteUndo(a, action.Compensation{Status: action.CompensationFailed}, "It could not be undone: "+sentence(err.Error()))
+	}
+	actor := a.Actor
+	actor.Roles = append(slices.Clip(actor.Roles), action.RoleCompensation)
+	// Under this key, a crash before the next record cannot lead to a second undo.
+	undo, err := c.child(c.life, a, Request{
+		Caller: Caller{Actor: actor}, Capability: declared.Call, Arguments: arguments, Key: "undo " + a.ID, role: action.RoleCompensate,
+	})
+	if err != nil {
+		return err
+	}
+	return c.noteUndo(a, action.Compensation{Status: action.Compensating, ActionID: undo.ID}, "")
+}
+
+func (c *Chain) noteUndo(a *action.Action, compensation action.Compensation, escalation string) error {
+	_, err := c.update(a, nil, func(next *action.Action, _ time.Time) error {
+		if next.Compensation = compensation; escalation != "" {
+			next.Escalation = escalation
+		}
+		return nil
+	})
+	return err
+}

@@ -1,0 +1,98 @@
+package chain
+
+import (
+	"fmt"
+	"slices"
+
+	"actionplane/internal/action"
+	"actionplane/internal/config"
+	"actionplane/internal/task"
+)
+
+// confine refuses a call that a freeze, its task or any ancestor of that rules out.
+func (c *Chain) confine(call *call) {
+	c.halt(call)
+	a := call.action
+	if call.review != nil || a.Role == action.RoleCompensate {
+		return // a narrower stage must not leave a wrong effect in place
+	}
+	for _, t := range call.tasks {
+		stage, known := call.catalog.Config.Tasks.Stage(t.Stage)
+		if t.Stage != "" && (!known || !matchesAny(stage.Match, a.Capability) || stage.Effects != nil && !slices.Contains(stage.Effects, a.Effect)) {
+			call.deny("stage", action.Refused, action.CodeDenied, fmt.Sprintf("Task %s is in the stage %s, which does not allow %s.", t.ID, t.Stage, a.Capability))
+		}
+		if t.Scope != nil && !matchesAny(t.Scope.Capabilities, a.Capability) {
+			call.deny("scope", action.Refused, action.CodeDenied, fmt.Sprintf("%s is outside the scope of task %s.", a.Capability, t.ID))
+		}
+	}
+}
+
+// confineResource is confine for the call's object, once that is named.
+func (call *call) confineResource() {
+	a := call.action
+	for _, t := range call.tasks {
+		if t.Scope == nil || t.Scope.Resources == nil || a.Role == action.RoleCompensate || a.Effect == action.Read && a.Resource.ID == "" {
+			continue
+		}
+		if a.Resource.ID == "" || !matchesAny(t.Scope.Resources, a.Resource.ID) {
+			call.deny("scope", action.Refused, action.CodeDenied, fmt.Sprintf("Task %s is limited to listed resources, and this call's is not one of them.", t.ID))
+		}
+	}
+}
+
+// matchesAny is true for a list that was left out, and false for an empty one.
+func matchesAny(patterns []string, id string) bool {
+	return patterns == nil || slices.ContainsFunc(patterns, func(pattern string) bool { return config.Matches(pattern, id) })
+}
+
+// halt refuses a call that somebody has stopped. It is checked again just before
+// sending, when the action is on disk as RUNNING: so whoever stops a task and then
+// looks for what is in flight either sees the action, or has stopped it.
+func (c *Chain) halt(call *call) {
+	a := call.action
+	for _, freeze := range c.freezes.all() {
+		if freeze.covers(a.Actor) {
+			call.deny("freeze", action.NeedsHuman, action.CodeFrozen, "Calls are frozen by "+freeze.By.Name+because(&freeze.Note))
+		}
+	}
+	if a.Role == action.RoleCompensate {
+		return
+	}
+	for _, t := range call.tasks {
+		if steering := outdating(t, a); steering != nil && call.refusal == nil {
+			call.refusal = &refusal{state: action.Cancelled, why: steered(steering)}
+		}
+		if t.State == task.Cancelling || t.State.Final() {
+			call.deny("task", action.Refused, action.CodeTaskHalted, fmt.Sprintf("Task %s is %s.", t.ID, t.State))
+		}
+	}
+	for _, t := range call.tasks {
+		if call.refusal != nil {
+			return
+		}
+		if t.State == task.Paused {
+			call.deny("task", action.Retryable, action.CodeTaskHalted, "Task "+t.ID+" is paused by "+t.Paused.By.Name+because(t.Paused))
+		} else if t.Steered() && a.Effect != action.Read {
+			call.deny("task", action.Retryable, action.CodeTaskHalted, "Task "+t.ID+" is about to change course, once its writes in flight have ended.")
+		}
+		if call.refusal != nil {
+			call.refusal.passes = true
+		}
+	}
+}
+
+// outdating returns steering that has voided an action which was made before it.
+func outdating(t *task.Task, a *action.Action) *task.Steering {
+	for i := range t.Steering {
+		// A read that is under way is harmless, and is let be.
+		if s := &t.Steering[i]; s.Applied != "" && action.Older(a.ID, s.Applied) && matchesAny(s.Voids, a.Capability) && (a.Effect != action.Read || !a.InFlight()) {
+			return s
+		}
+	}
+	return nil
+}
+
+func steered(s *task.Steering) action.Error {
+	return action.Error{Class: action.FixArguments, Code: action.CodeSteered,
+		Message: "The task has changed course, so this call is void. " + s.By.Name + " says" + because(&s.Note) + " Nothing ran."}
+}

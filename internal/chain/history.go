@@ -1,0 +1,199 @@
+package chain
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/action"
+	"actionplane/internal/policy"
+	"actionplane/internal/rawjson"
+	"actionplane/internal/store"
+)
+
+// history answers rules' questions about the earlier actions of a call's family
+// of tasks. It reads nothing until it is asked.
+type history struct {
+	chain *Chain
+	call  *call
+}
+
+const (
+	// maxHistory is the longest task.actions. A part of it could mislead a rule.
+	maxHistory = 10000
+	// originWindow is how many of the newest actions are searched for a value.
+	originWindow = 2000
+)
+
+func (h *history) find(query store.History) ([]*action.Action, error) {
+	query.RootID = h.call.tasks.Root().ID
+	found, err := h.chain.Store.History(h.chain.life, query)
+	return slices.DeleteFunc(found, func(a *action.Action) bool { return a.ID == h.call.action.ID }), err
+}
+
+// Succeeded implements policy.History. What has been undone no longer counts.
+func (h *history) Succeeded(capability, resourceID string) (bool, error) {
+	if capability == "" || resourceID == "" {
+		return false, nil
+	}
+	found, err := h.find(store.History{Capability: capability, Resource: resourceID, State: action.Succeeded, Limit: 100})
+	return slices.ContainsFunc(found, func(a *action.Action) bool { return a.Compensation.Status == "" }), err
+}
+
+// Actions implements policy.History.
+func (h *history) Actions() ([]policy.Past, error) {
+	found, err := h.find(store.History{Limit: maxHistory + 2})
+	if err == nil && len(found) > maxHistory {
+		err = errorf(ErrInvalid, "the task has more than %d actions; use succeeded(), or start another task", maxHistory)
+	}
+	past := make([]policy.Past, len(found))
+	for i := 0; i < len(found) && err == nil; i++ {
+		a := found[i]
+		if a.Input.Data == nil {
+			if a, err = h.chain.Store.Whole(a); err != nil {
+				break
+			}
+		}
+		past[i] = policy.Past{
+			ID: a.ID, Capability: a.Capability, State: string(a.State), Resource: a.Resource.ID, At: a.CreatedAt,
+			Verified: a.Verification.Status == action.Passed,
+			Result: func() any {
+				whole, err := h.chain.Store.Whole(a)
+				if err != nil {
+					return err
+				}
+				return whole.Output.Tree()
+			},
+		}
+		past[i].Args, _ = rawjson.ParseObject(a.Input.Data) // refused arguments are none
+		if a.Approval != nil && a.Approval.Status == action.ApprovalApproved {
+			for _, voter := range a.Approval.Voters() {
+				past[i].ApprovedBy = append(past[i].ApprovedBy, voter.User)
+			}
+		}
+	}
+	return past, err
+}
+
+// Untrusted implements policy.History. Where the value's first appearance may lie
+// before the window, it counts as untrusted.
+func (h *history) Untrusted(value string) (bool, error) {
+	if !h.traceable(value) {
+		return false, nil
+	}
+	source, err := h.source(value)
+	if source != nil || err != nil {
+		return source != nil, err
+	}
+	return h.chain.Store.HistoryExceeds(h.chain.life, h.call.tasks.Root().ID, originWindow)
+}
+
+// traceable reports whether a value could have come from an untrusted result: the
+// task has read one, and was not started with that value in its purpose.
+func (h *history) traceable(value string) bool {
+	for _, t := range h.call.tasks {
+		if t.ParentID == "" && mentions(t.Purpose, value) {
+			return false
+		}
+	}
+	return value != "" && slices.Contains(h.call.tasks.Labels(), action.Untrusted)
+}
+
+// source returns the action in whose untrusted result a value first appeared, or
+// nil if it first appeared elsewhere or nowhere.
+func (h *history) source(value string) (*action.Action, error) {
+	// The store can only look for text that JSON does not escape.
+	plain := slices.MaxFunc(append(strings.FieldsFunc(value, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' }), ""),
+		func(a, b string) int { return len(a) - len(b) })
+	found, err := h.find(store.History{Mentions: plain, Limit: originWindow})
+	for i := 0; i < len(found) && err == nil; i++ {
+		var a *action.Action
+		if a, err = h.chain.Store.Whole(found[i]); err != nil {
+			break
+		}
+		if holds(a.Input.Data, value) {
+			return nil, nil
+		}
+		if holds(a.Output.Data, value) {
+			if slices.Contains(a.Returns, action.Untrusted) {
+				return a, nil
+			}
+			return nil, nil
+		}
+	}
+	return nil, err
+}
+
+// holds reports whether JSON has a value in it, in JSON within a string too.
+func holds(raw jsontext.Value, value string) (found bool) {
+	tree, _ := rawjson.Parse(raw)
+	leaves(tree, "", func(_ jsontext.Pointer, text string) {
+		found = found || mentions(text, value) || strings.Contains(text, `\`) && jsontext.Value(text).Kind() != '0' && holds(jsontext.Value(text), value)
+	})
+	return found
+}
+
+// mentions reports whether text has value in it, and not as part of a longer word.
+func mentions(text, value string) bool {
+	inWord := func(r rune) bool { return r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r)) }
+	for from := 0; value != ""; {
+		at := strings.Index(text[from:], value)
+		if at < 0 {
+			break
+		}
+		before, _ := utf8.DecodeLastRuneInString(text[:from+at])
+		after, _ := utf8.DecodeRuneInString(text[from+at+len(value):])
+		if !inWord(before) && !inWord(after) {
+			return true
+		}
+		from += at + 1
+	}
+	return false
+}
+
+// leaves visits each string and number of a tree, in a fixed order.
+func leaves(tree any, path jsontext.Pointer, visit func(jsontext.Pointer, string)) {
+	switch tree := tree.(type) {
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(tree)) {
+			leaves(tree[name], path.AppendToken(name), visit)
+		}
+	case []any:
+		for i, item := range tree {
+			leaves(item, path.AppendToken(strconv.Itoa(i)), visit)
+		}
+	case string:
+		visit(path, tree)
+	case rawjson.Number:
+		visit(path, string(tree))
+	}
+}
+
+// Bounds on the values that an approver is told about. Shorter ones recur by chance.
+const (
+	minOrigin  = 6
+	maxOrigin  = 2048
+	maxOrigins = 32
+)
+
+// origins lists the call's arguments that first appeared in an untrusted result.
+func (h *history) origins() (origins []action.Origin) {
+	looked := 0
+	leaves(h.call.arguments, "", func(path jsontext.Pointer, value string) {
+		if len(value) < minOrigin || len(value) > maxOrigin || looked == maxOrigins || !h.traceable(value) {
+			return
+		}
+		looked++
+		if source, err := h.source(value); err != nil {
+			h.chain.Log.Error("cannot trace an argument's origin", "action", h.call.action.ID, "error", err)
+		} else if source != nil {
+			origins = append(origins, action.Origin{Path: string(path), ActionID: source.ID, Capability: source.Capability})
+		}
+	})
+	return origins
+}

@@ -1,0 +1,192 @@
+package chain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/action"
+	"actionplane/internal/policy"
+	"actionplane/internal/rawjson"
+)
+
+// child sends a call that the config declares through the chain, for the same
+// caller and task as its parent.
+func (c *Chain) child(ctx context.Context, parent *action.Action, request Request) (child *action.Action, err error) {
+	request.Runtime, request.TaskID, request.parent = "plane", parent.TaskID, parent.ID
+	err = c.submit(ctx, &request, func(answer Answer) error {
+		child = answer.Action
+		return nil
+	})
+	return child, err
+}
+
+// look makes one of the plane's own reads. An error means that it was cut short,
+// which says nothing of the system.
+func (c *Chain) look(ctx context.Context, parent *action.Action, role action.Role, capability string, arguments jsontext.Value) (*action.Action, error) {
+	read, err := c.child(ctx, parent, Request{
+		Caller: Caller{Actor: parent.Actor}, Capability: capability, Arguments: arguments, Wait: Wait{For: startWait, Reads: true}, role: role,
+	})
+	if err == nil && (c.life.Err() != nil || ctx.Err() != nil || read.State.Open()) {
+		err = errors.Join(errStopping, ctx.Err())
+	}
+	if err == nil && read.Outbound {
+		c.Store.Collect(read)
+	}
+	return read, err
+}
+
+// readName is the same for all spellings of one read.
+func readName(capability string, arguments jsontext.Value) string {
+	tree, _ := rawjson.Parse(arguments)
+	return capability + " " + canonical(tree, len(arguments))
+}
+
+// preview reads the object of a call. One that cannot be read is not acted on.
+func (c *Chain) preview(ctx context.Context, call *call) error {
+	a, rules, declared := call.action, call.capability.Rules, call.capability.Declared
+	a.Preview, a.Object = nil, ""
+	if declared.Preview == nil {
+		// What a verifier reads is an object too: no other write may change it meanwhile.
+		if declared.Verify != nil && declared.Resource.ID.Text == "" && !rules.NeedsResult(policy.StepVerify) {
+			if arguments, err := rules.Arguments(policy.StepVerify, call.facts()); err == nil {
+				a.Object = readName(declared.Verify.Call, arguments)
+			}
+		}
+		return nil
+	}
+	facts := call.facts()
+	if id, known := rules.ResourceID(facts); known {
+		facts.Resource.ID = id
+	}
+	arguments, err := rules.Arguments(policy.StepPreview, facts)
+	if err != nil {
+		call.deny("declaration", action.Refused, action.CodeDenied, err.Error())
+		return nil
+	}
+	if call.preview, err = c.look(ctx, a, action.RolePreview, declared.Preview.Call, arguments); err != nil {
+		return err
+	}
+	if call.preview.State != action.Succeeded {
+		return c.unread(call, "preview", call.preview)
+	}
+	call.object = call.preview.Output.Tree()
+	version, hasOwn, err := rules.ObjectVersion(call.facts())
+	if err != nil {
+		call.deny("declaration", action.Refused, action.CodeDenied, err.Error())
+	} else if !hasOwn {
+		version = canonical(call.object, call.preview.Output.Size)
+	}
+	a.Preview = &action.Preview{ActionID: call.preview.ID, Version: action.Shorten(version, maxText)}
+	if declared.Resource.ID.Text == "" {
+		a.Object = readName(declared.Preview.Call, arguments)
+	}
+	return nil
+}
+
+// unread refuses a call whose object could not be read.
+func (c *Chain) unread(call *call, what string, read *action.Action) error {
+	class, why := action.Retryable, "it did not end"
+	if read.Error != nil {
+		class, why = read.Error.Class, string(read.Error.Code)
+	}
+	if read.Output.Failed {
+		// The agent hears the tool's own words, so its task takes their labels.
+		_, text := read.Output.Read()
+		if class, why = action.FixArguments, "it said: "+action.Shorten(text, maxName); call.request != nil {
+			if err := c.label(call.action.TaskID, read.Returns); err != nil {
+				return err
+			}
+		}
+	} else if class != action.Retryable {
+		class = action.NeedsHuman
+	}
+	call.fail(class, action.CodePreviewFailed, "The %s (%s, action %s) failed: %s", what, read.Capability, read.ID, sentence(why))
+	call.refusal.passes = class == action.Retryable
+	return nil
+}
+
+// baseline takes the verifier's reading before the call, so that afterwards
+// "nothing happened" can be told from "the wrong thing happened". The object is locked.
+func (c *Chain) baseline(ctx context.Context, call *call) error {
+	a, declared := call.action, call.capability.Declared
+	if declared.Verify == nil || a.Effect == action.Read || call.capability.Rules.NeedsResult(policy.StepVerify) {
+		return nil
+	}
+	arguments, err := call.capability.Rules.Arguments(policy.StepVerify, call.facts())
+	if err != nil {
+		call.deny("declaration", action.Refused, action.CodeDenied, err.Error())
+		return nil
+	}
+	read := call.preview
+	if read == nil || readName(read.Capability, read.Input.Data) != readName(declared.Verify.Call, arguments) {
+		if read, err = c.look(ctx, a, action.RoleBaseline, declared.Verify.Call, arguments); err != nil {
+			return err
+		}
+	}
+	// An error answer will do: what is to be created is not there yet.
+	if read.State != action.Succeeded && !read.Output.Failed {
+		return c.unread(call, "verifier", read)
+	}
+	a.Verification.Baseline = read.ID
+	return nil
+}
+
+// read returns an action with its payloads; nil for the id "".
+func (c *Chain) read(id string) (*action.Action, error) {
+	if id == "" {
+		return nil, nil
+	}
+	a, err := c.Store.Action(id)
+	if err != nil {
+		return nil, err
+	}
+	return c.Store.Whole(a)
+}
+
+// afterwards recalls an action that has run, with all that expressions can see of
+// it by now: its preview, its result and its verifier's last reading.
+func (c *Chain) afterwards(a *action.Action) (*call, *policy.Facts, error) {
+	call, err := c.recall(a)
+	if err == nil && a.Preview != nil {
+		if call.preview, err = c.read(a.Preview.ActionID); err == nil {
+			call.object = call.preview.Output.Tree()
+		}
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	facts := call.facts()
+	facts.Result = call.action.Output.Tree()
+	reading, err := c.read(a.Verification.Reading)
+	if reading != nil {
+		facts.Observed = reading.Output.Tree()
+	}
+	return call, facts, err
+}
+
+// Bounds on what a record repeats of an object. The reads have all of it.
+const (
+	maxChanges = 200
+	maxValue   = 16 << 10
+)
+
+func brief(changes []action.Change) []action.Change {
+	if len(changes) > maxChanges {
+		more := action.Change{After: rawjson.String(fmt.Sprintf("(and %d more changes)", len(changes)-maxChanges))}
+		changes = append(changes[:maxChanges], more)
+	}
+	for i := range changes {
+		changes[i].Before, changes[i].After = briefValue(changes[i].Before), briefValue(changes[i].After)
+	}
+	return changes
+}
+
+func briefValue(value jsontext.Value) jsontext.Value {
+	if len(value) <= maxValue {
+		return value
+	}
+	return rawjson.String(fmt.Sprintf("(%s of JSON, too large to repeat here)", sizeText(int64(len(value)))))
+}

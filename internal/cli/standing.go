@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"actionplane/internal/approval"
+	"actionplane/internal/chain"
+	"actionplane/internal/display"
+	"actionplane/internal/door/rest"
+)
+
+func (a *app) grantsCommand() *cobra.Command {
+	c := a.remote("grants", "List remembered approvals", 0, 0, needStore, func(ctx context.Context, c *client, _ []string) error {
+		list, err := get[rest.GrantList](ctx, c, "/v1/grants", nil)
+		if err != nil {
+			return err
+		}
+		return a.print(list, func() {
+			rows := make([][]string, len(list.Grants))
+			for i, grant := range list.Grants {
+				rows[i] = grantRow(grant)
+			}
+			display.Table(a.out, "ID ACTOR CAPABILITY SCOPE FROM EXPIRES COVERS", rows)
+		})
+	})
+	c.AddCommand(a.remote("revoke ID", "End a grant; the next such call asks again", 1, 1, needStore, func(ctx context.Context, c *client, args []string) error {
+		grant, err := post[*approval.Grant](ctx, c, route("/v1/grants/%s/revoke", args[0]), nil)
+		if err != nil {
+			return err
+		}
+		return a.print(grant, func() { a.say("Revoked %s: %s asks again.", grant.ID, grant.Capability) })
+	}))
+	return c
+}
+
+func grantRow(grant *approval.Grant) []string {
+	var from []string
+	for _, by := range grant.By {
+		from = append(from, by.Name)
+	}
+	covers := display.Bound(grant.Bound)
+	if grant.Canonical != "" {
+		covers = "the arguments listed in " + grant.ActionID
+	}
+	if grant.Uses > 0 {
+		covers = fmt.Sprintf("%d × %s", grant.Uses, covers)
+	}
+	return []string{
+		grant.ID, display.Actor(grant.Actor), grant.Capability, strings.TrimSpace(grant.Scope + " " + grant.TaskID),
+		strings.Join(from, " and "), display.Time(grant.ExpiresAt), covers,
+	}
+}
+
+func targetFlags(c *cobra.Command, target *chain.Target) {
+	c.Flags().StringVar(&target.Agent, "agent", "", "only the agent with this `name`")
+	c.Flags().StringVar(&target.Tenant, "tenant", "", "only this `tenant`")
+}
+
+func (a *app) freezeCommand() *cobra.Command {
+	var request rest.FreezeRequest
+	c := a.remote("freeze", "Deny every call of an agent, a tenant or, with no flag, everybody", 0, 0, needStore, func(ctx context.Context, c *client, _ []string) error {
+		return a.showFreezes(post[rest.FreezeList](ctx, c, "/v1/freezes", request))
+	})
+	targetFlags(c, &request.Target)
+	c.Flags().StringVar(&request.Reason, "reason", "", "why; agents are told")
+	c.AddCommand(a.remote("list", "List what is frozen", 0, 0, needStore, func(ctx context.Context, c *client, _ []string) error {
+		return a.showFreezes(get[rest.FreezeList](ctx, c, "/v1/freezes", nil))
+	}))
+	return c
+}
+
+func (a *app) unfreezeCommand() *cobra.Command {
+	var target chain.Target
+	c := a.remote("unfreeze", "Lift the freeze that was set with the same flags", 0, 0, needStore, func(ctx context.Context, c *client, _ []string) error {
+		return a.showFreezes(post[rest.FreezeList](ctx, c, "/v1/freezes/lift", target))
+	})
+	targetFlags(c, &target)
+	return c
+}
+
+func (a *app) showFreezes(list rest.FreezeList, err error) error {
+	if err != nil {
+		return err
+	}
+	return a.print(list, func() {
+		rows := make([][]string, len(list.Freezes))
+		for i, f := range list.Freezes {
+			rows[i] = []string{cmp.Or(f.Tenant, "(all)"), cmp.Or(f.Agent, "(all)"), display.Time(f.At), display.Actor(f.By), f.Reason}
+		}
+		if len(rows) == 0 {
+			a.say("Nothing is frozen.")
+		} else {
+			display.Table(a.out, "TENANT AGENT FROZEN BY REASON", rows)
+		}
+	})
+}

@@ -1,0 +1,145 @@
+package display
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/action"
+	"actionplane/internal/approval"
+	"actionplane/internal/chain"
+	"actionplane/internal/rawjson"
+)
+
+// Card writes a request for approval.
+func Card(w io.Writer, card approval.Card) {
+	fmt.Fprintf(w, "%s  %s  %s\n", card.ID, card.Status, Line(card.Capability))
+	field(w, "Tool says", action.Shorten(strings.Join(strings.Fields(card.Description), " "), 300))
+	field(w, "Asked by", Actor(card.Actor))
+	field(w, "Agent claims", card.Purpose)
+	if card.Undoes != "" {
+		field(w, "Undoes", card.Undoes+"; the plane asks for this, not the agent")
+	}
+	field(w, "Object", resource(card.Object))
+	field(w, "Impact", impact(card.Impact))
+	field(w, "Undo", undo(card))
+	field(w, "Why ask", fmt.Sprintf("%s (rule %s)", card.Decision.Reason, card.Decision.Rule))
+	for _, origin := range card.Origins {
+		field(w, "WARNING", fmt.Sprintf("the value of %s first appeared in an untrusted result of %s (%s)", origin.Path, origin.Capability, origin.ActionID))
+	}
+	deciders(w, card)
+	field(w, "On failure", card.OnFailure)
+	field(w, "Scope", fmt.Sprintf("%s: these arguments, until %s", card.Scope, Time(card.ExpiresAt)))
+	if card.Offer != nil && card.Status == action.ApprovalPending && card.Undoes == "" {
+		field(w, "Or as class", Bound(*card.Offer))
+	}
+	field(w, "Action", fmt.Sprintf("%s (%s)", card.ActionID, card.ActionState))
+	if len(card.Drift) > 0 {
+		changes(w, "Changed since "+card.Replaces+" was approved, which is void", card.Drift)
+	}
+	preview(w, card.Preview)
+	if card.SubmittedArguments != nil {
+		Value(w, "  ", "Submitted, and since edited", card.SubmittedArguments)
+	}
+	if card.Fixed != nil {
+		Value(w, "  ", "Fixed by the config", card.Fixed)
+	}
+	Value(w, "  ", "Arguments", card.Arguments)
+}
+
+func undo(card approval.Card) string {
+	switch {
+	case card.Undo != "":
+		return "it can be compensated by " + card.Undo
+	case card.Reversible:
+		return "it can be undone"
+	default:
+		return "it cannot be undone"
+	}
+}
+
+func deciders(w io.Writer, card approval.Card) {
+	for _, approvers := range card.Decision.Approvers {
+		field(w, "Approver", strings.Join(approvers, " or "))
+	}
+	if card.Decision.NotRequester && card.Actor.User != "" {
+		field(w, "Approver", "not "+card.Actor.User)
+	}
+	if card.Decision.Quorum > 1 {
+		field(w, "Quorum", fmt.Sprintf("%d of %d people have approved", len(card.Votes), card.Decision.Quorum))
+	}
+	for _, vote := range card.Votes {
+		field(w, "Approved", note(&vote.Note))
+	}
+	if card.Status == action.ApprovalDenied {
+		field(w, "Denied", note(card.Decided))
+	}
+}
+
+// Bound says which calls a grant covers.
+func Bound(bound action.Bound) string {
+	var parts []string
+	if len(bound.Paths) > 0 {
+		parts = append(parts, "paths "+strings.Join(bound.Paths, ", "))
+	}
+	if bound.When != "" {
+		parts = append(parts, "when "+bound.When)
+	}
+	return cmp.Or(strings.Join(parts, "; "), "any arguments")
+}
+
+func preview(w io.Writer, p *approval.Preview) {
+	if p != nil {
+		Value(w, "  ", "The object now", p.Object)
+		changes(w, "Will change", p.Changes)
+	}
+}
+
+// changes writes fields before and after; a text of several lines, as a diff.
+func changes(w io.Writer, title string, list []action.Change) {
+	if len(list) > 0 {
+		fmt.Fprintf(w, "  %s\n", title)
+	}
+	side := func(value jsontext.Value) string { return cmp.Or(Line(string(value)), "(not there)") }
+	for _, change := range list {
+		path := name(cmp.Or(strings.TrimPrefix(change.Path, "/"), "all"))
+		before, after := rawjson.Text(change.Before), rawjson.Text(change.After)
+		if change.Before.Kind() != '"' || change.After.Kind() != '"' || before == after || !strings.Contains(before+after, "\n") {
+			fmt.Fprintf(w, "    %s: %s → %s\n", path, side(change.Before), side(change.After))
+			continue
+		}
+		fmt.Fprintf(w, "    %s:\n", path)
+		for _, line := range strings.Split(strings.TrimSuffix(udiff.Unified("", "", before, after), "\n"), "\n")[2:] {
+			block(w, "      ", line)
+		}
+	}
+}
+
+func findings(w io.Writer, list []action.Finding) {
+	for _, finding := range list {
+		text := finding.Check
+		if finding.Expected != nil {
+			text += fmt.Sprintf(": expected %s, found %s", finding.Expected, cmp.Or(string(finding.Observed), "nothing"))
+		}
+		field(w, "Not met", text)
+	}
+}
+
+// DryRun writes how a call would be decided.
+func DryRun(w io.Writer, result chain.DryRun) {
+	fmt.Fprintf(w, "dry run  %s  %s\n", cmp.Or(string(result.Decision.Outcome), "REFUSED"), Line(result.Capability))
+	field(w, "Object", resource(result.Resource))
+	if result.Effect != "" {
+		field(w, "Impact", impact(result.Traits))
+	}
+	if result.Error != nil {
+		field(w, "Error", result.Error.Message)
+	} else {
+		field(w, "Decision", fmt.Sprintf("%s (rule %s, policy %s)", result.Decision.Reason, result.Decision.Rule, result.Decision.PolicyVersion))
+	}
+	preview(w, result.Preview)
+}

@@ -1,0 +1,53 @@
+package rest
+
+import (
+	"errors"
+	"net/http"
+	"reflect"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/action"
+	"actionplane/internal/chain"
+	"actionplane/internal/door"
+	"actionplane/internal/wire"
+)
+
+// maxCallback is small, since the body is read before anybody is known to have signed it.
+const maxCallback = 1 << 20
+
+// Heard is the answer to a callback.
+type Heard struct {
+	State action.State `json:"state"`
+}
+
+// callbackRoute takes a signature in place of a token.
+func (a *api) callbackRoute(mux *http.ServeMux) {
+	const route = "POST /v1/actions/{id}/callback"
+	op := operation(route, "callback", "Report on accepted work, signed as a Standard Webhook")
+	op.Security = []map[string][]string{{}}
+	op.Parameters = []*huma.Param{{Name: "id", In: "path", Required: true, Schema: textSchema}}
+	for _, name := range []string{"webhook-id", "webhook-timestamp", "webhook-signature"} {
+		op.Parameters = append(op.Parameters, &huma.Param{Name: name, In: "header", Required: true, Schema: textSchema})
+	}
+	schema := a.huma.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[jsontext.Value](), true, "")
+	op.RequestBody = &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{"application/json": {Schema: schema}}}
+	op.Responses = a.answers("application/json", reflect.TypeFor[Heard](), map[string]string{"200": "Heard"})
+	a.huma.OpenAPI().AddOperation(&op)
+
+	mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
+		body, err := wire.ReadBody(r.Body, r.ContentLength, maxCallback)
+		if err != nil {
+			door.Problem(w, http.StatusRequestEntityTooLarge, err.Error())
+			return
+		}
+		state, err := a.chain.Callback(r.Context(), r.PathValue("id"), r.Header, body)
+		if errors.Is(err, chain.ErrUnsigned) {
+			err = huma.Error401Unauthorized(err.Error())
+		} else if err == nil {
+			err = send(w, http.StatusOK, Heard{state})
+		}
+		a.fail(w, err)
+	})
+}

@@ -1,0 +1,197 @@
+package store
+
+import (
+	"database/sql"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"actionplane/internal/action"
+	"actionplane/internal/audit"
+)
+
+// Admission is a new action, and how to tell whether it repeats an older one.
+type Admission struct {
+	Action *action.Action
+	// An action that is still open takes its Keys; a refusal only looks.
+	Keys Keys
+	// Twins widens the look to every action with the same fingerprint that a
+	// repeat could join. Without it, only those that a person denied count.
+	Twins bool
+	// Passed are older actions that the caller has seen and found no obstacle.
+	Passed []Prior
+	// Charges are made for an action that is still open.
+	Charges []Charge
+}
+
+// Keys are digests that name one action each. Either may be nil.
+type Keys struct{ Caller, Business []byte }
+
+// Prior is an older action in the way of a new one.
+type Prior struct {
+	ID string
+	By Way
+	// Since is when it took the key, in Unix milliseconds.
+	Since int64
+}
+
+// Way is how a prior action was found.
+type Way int
+
+// The ways.
+const (
+	ByCallersKey Way = iota
+	ByBusinessKey
+	ByFingerprint
+)
+
+// Admit records a new action, unless older ones stand in its way: then it
+// writes nothing and returns them, holders of keys first. Looking and
+// writing are one transaction, so of any number of equal calls one is admitted.
+// If a charge cannot be met, it writes nothing and returns an *Overrun.
+func (s *Store) Admit(admission Admission) (priors []Prior, err error) {
+	a := admission.Action
+	e, err := s.encode(&audit.Event{
+		Kind: audit.KindAction, Tenant: a.Actor.Tenant, Path: a.Path, Action: a,
+		HasArguments: a.Input.SHA256 != "", HasResult: a.Answered(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	fingerprint := a.Fingerprint()
+	var seq int64
+	var overrun *Overrun
+	err = s.writer.do(func(t *tx) (err error) {
+		// A finished read has no answer but its own to give.
+		if a.StartedAt.IsZero() || a.State.Open() {
+			if priors, err = t.priors(admission, fingerprint); err != nil || len(priors) > 0 {
+				return err
+			}
+		}
+		if a.State.Open() {
+			if overrun, err = t.afford(a.ID, admission.Charges); overrun != nil || err != nil {
+				return err
+			}
+		}
+		if err := t.append(e); err != nil {
+			return err
+		}
+		seq = t.seq
+		return t.index(admission, fingerprint)
+	})
+	if err == nil && seq != 0 {
+		a.Revision, a.Path = seq, nil
+	}
+	if err == nil && overrun != nil {
+		return nil, overrun
+	}
+	return priors, err
+}
+
+// Priors returns what would stand in an admission's way now, and writes nothing.
+func (s *Store) Priors(admission Admission) (priors []Prior, err error) {
+	err = s.writer.do(func(t *tx) (err error) {
+		priors, err = t.priors(admission, admission.Action.Fingerprint())
+		return err
+	})
+	return priors, err
+}
+
+func (t *tx) priors(admission Admission, fingerprint []byte) (priors []Prior, err error) {
+	const holder = "SELECT action_id, since FROM keys WHERE digest = ?"
+	twins := "SELECT id, 0 FROM actions WHERE fingerprint = ? AND state = 'DENIED'"
+	if admission.Twins {
+		twins = "SELECT id, 0 FROM actions WHERE fingerprint = ?1 UNION ALL SELECT id, 0 FROM actions WHERE edited = ?1"
+	}
+	queries := [...]string{ByCallersKey: holder, ByBusinessKey: holder, ByFingerprint: twins}
+	for way, digest := range [...][]byte{admission.Keys.Caller, admission.Keys.Business, fingerprint} {
+		if digest == nil {
+			continue
+		}
+		found, err := inTx(t, func(rows *sql.Rows) (Prior, error) {
+			prior := Prior{By: Way(way)}
+			err := rows.Scan(&prior.ID, &prior.Since)
+			return prior, err
+		}, queries[way], digest)
+		if err != nil {
+			return nil, err
+		}
+		slices.SortFunc(found, func(a, b Prior) int { return strings.Compare(b.ID, a.ID) })
+		priors = append(priors, found...)
+	}
+	return slices.DeleteFunc(priors, func(prior Prior) bool { return slices.Contains(admission.Passed, prior) }), nil
+}
+
+// take gives keys to an action.
+func (t *tx) take(keys Keys, id string) error {
+	for _, digest := range [...][]byte{keys.Caller, keys.Business} {
+		if digest == nil {
+			continue
+		}
+		if _, err := t.exec(`INSERT INTO keys (digest, action_id, since) VALUES (?, ?, ?)
+			ON CONFLICT (digest) DO UPDATE SET action_id = excluded.action_id, since = excluded.since`, digest, id, time.Now().UnixMilli()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Join records that a call was answered with an earlier action. A caller's key
+// that is new names that action from now on, unless another has just taken it:
+// then Join writes nothing and returns ErrStale.
+func (s *Store) Join(admission Admission, prior Prior, event audit.Event) error {
+	e, err := s.encode(&event)
+	if err != nil {
+		return err
+	}
+	if admission.Keys.Business = nil; prior.By == ByCallersKey {
+		admission.Keys.Caller = nil
+	}
+	var rivals []Prior
+	err = s.writer.do(func(t *tx) (err error) {
+		if rivals, err = t.priors(admission, nil); err != nil || len(rivals) > 0 {
+			return err
+		}
+		if err := t.take(admission.Keys, prior.ID); err != nil {
+			return err
+		}
+		return t.append(e)
+	})
+	if err == nil && len(rivals) > 0 {
+		return ErrStale
+	}
+	return err
+}
+
+// index makes the event just appended findable as a new action.
+func (t *tx) index(admission Admission, fingerprint []byte) error {
+	a := admission.Action
+	var joinable, output, parent any
+	if a.State.Open() {
+		joinable = fingerprint
+		if err := errors.Join(t.take(admission.Keys, a.ID), t.charge(a.ID, admission.Charges)); err != nil {
+			return err
+		}
+	}
+	if a.ParentID != "" {
+		parent = a.ParentID
+	}
+	if a.Answered() {
+		output = t.seq
+	}
+	if _, err := t.exec(`INSERT INTO actions (id, state, head, input_seq, output_seq, fingerprint, due, tenant, actor, capability, task_id, parent_id)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		a.ID, string(a.State), t.seq, t.seq, output, joinable, due(a), a.Actor.Tenant, a.Actor.Name, a.Capability, a.TaskID, parent); err != nil {
+		return err
+	}
+	return t.indexApproval(a)
+}
+
+func (t *tx) indexApproval(a *action.Action) error {
+	if a.State != action.WaitingApproval {
+		return nil
+	}
+	_, err := t.exec("INSERT INTO approvals (id, action_id) VALUES (?, ?) ON CONFLICT DO NOTHING", a.Approval.ID, a.ID)
+	return err
+}

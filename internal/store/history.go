@@ -1,0 +1,96 @@
+package store
+
+import (
+	"context"
+	"strconv"
+	"sync"
+
+	"actionplane/internal/action"
+)
+
+// historyMark is how far into the log the history table reaches.
+type historyMark struct {
+	sync.Mutex
+	seq    int64
+	loaded bool
+}
+
+// historyBatch keeps one catch-up from holding the writer for long.
+const historyBatch = 2000
+
+// catchUp brings the history table up to the last commit. The plane's own reads
+// are no part of a task's history.
+func (s *Store) catchUp() error {
+	mark := &s.history
+	mark.Lock()
+	defer mark.Unlock()
+	if !mark.loaded {
+		text, err := ignoreNotFound(one(s.readers, scanString, "SELECT value FROM settings WHERE name = 'history'"))
+		if err != nil {
+			return err
+		}
+		mark.seq, _ = strconv.ParseInt(text, 10, 64)
+		mark.loaded = true
+	}
+	for end := s.writer.committed(); mark.seq < end; {
+		last := min(end, mark.seq+historyBatch)
+		if err := s.writer.do(func(t *tx) error {
+			if _, err := t.exec(`INSERT INTO history (root_id, action_id, capability, resource)
+				SELECT coalesce(body ->> '$.action.root_task_id', body ->> '$.action.task_id'), body ->> '$.action.id',
+					body ->> '$.action.capability', coalesce(body ->> '$.action.resource.id', '')
+				FROM events WHERE seq > ? AND seq <= ? AND body ->> '$.action.id' IS NOT NULL AND coalesce(body ->> '$.action.role', ?3) = ?3
+				ON CONFLICT (root_id, action_id) DO UPDATE SET resource = excluded.resource`, mark.seq, last, string(action.RoleCompensate)); err != nil {
+				return err
+			}
+			return t.set("history", strconv.FormatInt(last, 10))
+		}); err != nil {
+			return err
+		}
+		mark.seq = last
+	}
+	return nil
+}
+
+// History selects among the actions of a family of tasks. A zero field selects all.
+type History struct {
+	RootID, Capability, Resource string
+	State                        action.State
+	// Mentions keeps, of the Limit newest actions, those whose arguments or result
+	// may hold this text. The caller looks closer.
+	Mentions string
+	Limit    int
+}
+
+// History returns the newest matching actions, oldest first.
+func (s *Store) History(ctx context.Context, h History) ([]*action.Action, error) {
+	if err := s.catchUp(); err != nil {
+		return nil, err
+	}
+	var inner, outer conditions
+	inner.add("h.root_id = ?", h.RootID)
+	inner.add("h.capability = ?", h.Capability)
+	inner.add("h.resource = ?", h.Resource)
+	inner.add("(SELECT state FROM actions WHERE id = h.action_id) = ?", string(h.State))
+	outer.clauses = []string{"a.id IN (SELECT action_id FROM history h" + inner.where() + " ORDER BY action_id DESC LIMIT ?)"}
+	outer.args = append(inner.args, h.Limit)
+	// An escape can hide any text, and an artifact is not here to be searched.
+	outer.add(`(instr(input.arguments, ?) OR instr(output.result, ?) OR instr(output.result, '\u') OR instr(output.result, '\/')
+		OR a.output_seq IS NOT NULL AND output.result IS NULL)`, h.Mentions)
+	return all(ctx, s.readers, scanAction, selectActions+outer.where()+" ORDER BY a.id", outer.args...)
+}
+
+// HistoryExceeds reports whether a family of tasks has more than so many actions.
+func (s *Store) HistoryExceeds(ctx context.Context, rootID string, count int) (bool, error) {
+	more, err := all(ctx, s.readers, scanString, "SELECT action_id FROM history WHERE root_id = ? LIMIT 1 OFFSET ?", rootID, count)
+	return len(more) > 0, err
+}
+
+// Adopt adds to a family's history an action of another task whose result has
+// been brought into it.
+func (s *Store) Adopt(rootID string, a *action.Action) error {
+	return s.writer.do(func(t *tx) error {
+		_, err := t.exec("INSERT INTO history (root_id, action_id, capability, resource) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+			rootID, a.ID, a.Capability, a.Resource.ID)
+		return err
+	})
+}

@@ -1,0 +1,127 @@
+package store
+
+import (
+	"errors"
+
+	"actionplane/internal/action"
+	"actionplane/internal/audit"
+)
+
+// Revision is a change to an action.
+type Revision struct {
+	Prev, Next *action.Action
+	// By is nil where the plane itself acted.
+	By *action.Actor
+	// Charges, if Recharge is set, replace the action's own.
+	Charges  []Charge
+	Recharge bool
+	// Keys are taken as by an admission, past the holders in Passed.
+	Keys   Keys
+	Passed []Prior
+}
+
+// ErrKeyTaken means that another action holds a key that a revision needs.
+var ErrKeyTaken = errors.New("another action holds the key")
+
+// Update records a revision. It writes nothing, and returns ErrStale, ErrKeyTaken
+// or an *Overrun, if Prev is no longer the latest or a claim cannot be met.
+func (s *Store) Update(r Revision) error {
+	event := &audit.Event{
+		Kind: audit.KindAction, Tenant: r.Next.Actor.Tenant, By: r.By, Prev: r.Prev.Revision, Path: r.Next.Path,
+		HasArguments: r.Next.Input.SHA256 != r.Prev.Input.SHA256, HasResult: r.Next.Output.SHA256 != r.Prev.Output.SHA256,
+	}
+	if event.Ending = audit.EndingOf(r.Prev, r.Next); event.Ending == nil {
+		event.Action = r.Next
+	}
+	e, err := s.encode(event)
+	if err != nil {
+		return err
+	}
+	var seq int64
+	var refused error
+	err = s.writer.do(func(t *tx) (err error) {
+		if refused, err = t.claim(r); refused != nil || err != nil {
+			return err
+		}
+		var output any
+		if event.HasResult {
+			output = t.seq + 1
+		}
+		changed, err := t.exec("UPDATE actions SET state = ?, head = ?, output_seq = coalesce(?, output_seq), due = ? WHERE id = ? AND head = ?",
+			string(r.Next.State), t.seq+1, output, due(r.Next), r.Next.ID, r.Prev.Revision)
+		if err != nil || changed == 0 {
+			refused = ErrStale
+			return err
+		}
+		if err := t.append(e); err != nil {
+			return err
+		}
+		seq = t.seq
+		return t.reindex(r, event.HasArguments)
+	})
+	if err != nil {
+		return err
+	}
+	if refused == nil {
+		r.Next.Revision, r.Next.Path = seq, nil
+	}
+	return refused
+}
+
+// claim says why a revision's keys or charges cannot be had.
+func (t *tx) claim(r Revision) (refused, err error) {
+	if rivals, err := t.priors(Admission{Keys: r.Keys, Passed: r.Passed}, nil); err != nil || len(rivals) > 0 {
+		return ErrKeyTaken, err
+	}
+	overrun, err := t.afford(r.Next.ID, r.Charges)
+	if overrun != nil {
+		return overrun, err
+	}
+	return nil, err
+}
+
+// reindex does what the event just appended calls for, beyond moving the head.
+func (t *tx) reindex(r Revision, edited bool) (err error) {
+	a := r.Next
+	if edited {
+		if _, err := t.exec("UPDATE actions SET submitted_seq = coalesce(submitted_seq, input_seq), input_seq = ?, edited = ? WHERE id = ?",
+			t.seq, a.EditedFingerprint(), a.ID); err != nil {
+			return err
+		}
+	}
+	switch {
+	case r.Prev.Charged && a.Harmless():
+		err = t.refund(a.ID)
+	case r.Recharge && (r.Prev.Charged || a.Charged):
+		err = errors.Join(t.refund(a.ID), t.charge(a.ID, r.Charges))
+	}
+	if err == nil {
+		err = t.take(r.Keys, a.ID)
+	}
+	if err == nil {
+		err = t.indexApproval(a)
+	}
+	return err
+}
+
+// Collect notes that a repeat of the call must no longer join this action.
+// Every later Admit sees that at once. It reaches the disk with the next
+// commit; if a crash comes first, a repeat is replayed once more, never run twice.
+func (s *Store) Collect(a *action.Action) {
+	id, query := a.ID, "UPDATE actions SET fingerprint = NULL WHERE id = ?"
+	if a.Submitted != nil {
+		query = "UPDATE actions SET fingerprint = NULL, edited = NULL WHERE id = ?"
+	}
+	s.writer.later(func(t *tx) error {
+		_, err := t.exec(query, id)
+		return err
+	})
+}
+
+// Uncollect takes Collect back.
+func (s *Store) Uncollect(a *action.Action) error {
+	return s.writer.do(func(t *tx) error {
+		_, err := t.exec("UPDATE actions SET fingerprint = ?, edited = ? WHERE id = ?", a.Fingerprint(), a.EditedFingerprint(), a.ID)
+		return err
+	})
+}
