@@ -96,13 +96,12 @@ capabilities:
   billing.run_pipeline: {effect: read, compensate: {call: shop.refund, args: {order_id: args.ref, amount: "1"}}}
 policy:
   rules:
-    - {id: open, match: [shop.refund, "billing.*"], when: preview.open, decision: allow, quorum: 2}
+    - {id: open, match: [shop.refund, "billing.*"], when: preview.open, decision: allow}
     - {id: undo, match: shop.open_ticket, when: 'WHEN', decision: allow}
   budgets: [{id: typo, match: shop.refnd, limit: 1, window: 1h}]`
 	warnings := []string{
 		":5: warning: shop.refund is undone by shop.open_ticket, but no rule can allow or ask for that",
 		":6: warning: billing.run_pipeline is a read, so it has no effect for compensate to undo",
-		`:9: warning: rule "open": approvers, quorum and not_requester count only on a rule whose decision is ask`,
 		`:9: warning: rule "open": it will fail on calls of billing.run_pipeline, for lack of a preview`,
 		`:11: warning: budget "typo" matches no tool; did you mean "shop.refund"?`,
 	}

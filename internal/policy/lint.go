@@ -12,9 +12,6 @@ import (
 func (c *compiler) lint() {
 	c.lintDeclarations()
 	for _, r := range c.Policy.Rules {
-		if r.Decision == action.Allow && (len(r.Approvers) > 0 || r.Quorum > 1 || r.NotRequester) {
-			c.warn(r.Pos, "rule %q: approvers, quorum and not_requester count only on a rule whose decision is ask", r.ID)
-		}
 		for _, id := range r.Alternatives {
 			switch t := c.policy.tools[id]; {
 			case t == nil && !c.mayMatchPending(id):

@@ -24,8 +24,8 @@ type Verdict struct {
 	Arguments  jsontext.Value `json:"arguments,omitzero" doc:"Arguments to run in place of the agent's. They are validated, previewed and decided again."`
 	When       string         `json:"when,omitempty" maxLength:"4096" doc:"A CEL condition that bounds a task or class scope. A class without one gets the card's offer."`
 	Paths      []string       `json:"paths,omitempty" maxItems:"100" doc:"Path globs that bound it."`
-	TTLSeconds int64          `json:"ttl_seconds,omitempty" minimum:"1"`
-	Uses       int            `json:"uses,omitempty" minimum:"1" doc:"How many more calls it covers. Left out: any number."`
+	TTLSeconds int64          `json:"ttl_seconds,omitzero" minimum:"1"`
+	Uses       int            `json:"uses,omitzero" minimum:"1" doc:"How many more calls it covers. Left out: any number."`
 }
 
 // GrantList has the grants in force, oldest first.

@@ -119,10 +119,8 @@ func TestCloseEndsCallsInFlight(t *testing.T) {
 }
 
 func TestServerRequestsAreAnswered(t *testing.T) {
-	forEachKind(t, func(t *testing.T, k kind) {
-		if k.modern {
-			t.Skip("servers make no requests in this revision")
-		}
+	// Servers make no requests in the newest revision.
+	forKinds(t, func(k kind) bool { return !k.modern }, func(t *testing.T, k kind) {
 		if got := k.start(t).text(provider.Call{Tool: "ask"}); got != "ping: <nil>, roots: true" {
 			t.Errorf("got %q", got)
 		}
@@ -130,10 +128,7 @@ func TestServerRequestsAreAnswered(t *testing.T) {
 }
 
 func TestTenantsShareNoConnection(t *testing.T) {
-	forEachKind(t, func(t *testing.T, k kind) {
-		if !k.states {
-			t.Skip("nothing tells connections apart")
-		}
+	forKinds(t, func(k kind) bool { return k.states }, func(t *testing.T, k kind) {
 		w := k.start(t)
 		a, b := provider.Call{Tool: "whoami", Tenant: "a"}, provider.Call{Tool: "whoami", Tenant: "b"}
 		if first, other, again := w.text(a), w.text(b), w.text(a); first == other || first != again {
