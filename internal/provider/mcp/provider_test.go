@@ -43,7 +43,14 @@ func (k kind) start(t *testing.T, adjust ...func(*server)) *watched {
 }
 
 func forEachKind(t *testing.T, test func(*testing.T, kind)) {
+	forKinds(t, func(kind) bool { return true }, test)
+}
+
+func forKinds(t *testing.T, wanted func(kind) bool, test func(*testing.T, kind)) {
 	for _, k := range kinds {
+		if !wanted(k) {
+			continue
+		}
 		t.Run(k.name, func(t *testing.T) {
 			t.Parallel()
 			test(t, k)
