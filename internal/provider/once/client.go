@@ -1,11 +1,15 @@
 // Package once sends an HTTP request at most once, and knows whether it was
 // sent. Every provider that speaks HTTP goes through it.
+//
+// net/http writes and parses the messages, but the sockets are kept here: its
+// Transport resends some requests by itself, does not say whether a failed one was
+// written, and costs two more goroutines and a tenth of a governed call's CPU.
 package once
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -17,8 +21,7 @@ import (
 )
 
 const (
-	maxIdleSockets = 512
-	maxRedirects   = 3
+	maxRedirects = 3
 	// releaseWait is how long the end of a body is worth waiting for.
 	releaseWait = 25 * time.Millisecond
 )
@@ -40,27 +43,6 @@ func Endpoint(address string, headers map[string]string, version string) (*url.U
 	}
 	return u, base.Header, nil
 }
-
-// Client has sockets that it shares with no other. It is safe for concurrent use.
-type Client struct{ pool *http.Transport }
-
-// NewClient returns a client. With a nil config it trusts the system's roots.
-func NewClient(dialer *Dialer, config *tls.Config) *Client {
-	return &Client{&http.Transport{
-		// With its own dialer, a Transport keeps to HTTP/1.1. That is wanted:
-		// the HTTP/2 client resends requests that may have been read.
-		DialContext:         dialer.dial,
-		Proxy:               proxy,
-		TLSClientConfig:     config.Clone(),
-		TLSHandshakeTimeout: dialTimeout,
-		DisableCompression:  true,
-		MaxIdleConnsPerHost: maxIdleSockets,
-		IdleConnTimeout:     90 * time.Second,
-	}}
-}
-
-// CloseIdle closes the sockets that no request is using.
-func (c *Client) CloseIdle() { c.pool.CloseIdleConnections() }
 
 // Request is what to send. A client changes none of it.
 type Request struct {
@@ -91,22 +73,24 @@ func (c *Client) Do(ctx context.Context, request Request, follow ...int) (*http.
 
 // roundTrip writes a request to one socket at most.
 func (c *Client) roundTrip(ctx context.Context, r Request) (*http.Response, error) {
+	request := &http.Request{Method: r.Method, URL: r.URL, Host: r.Header.Get("Host"), Header: r.Header, ContentLength: int64(len(r.Body))}
 	for {
-		request := http.Request{Method: r.Method, URL: r.URL, Host: r.Header.Get("Host"), Header: r.Header, ContentLength: int64(len(r.Body))}
+		s, err := c.socket(ctx, r.URL)
+		if err != nil {
+			return nil, unreachable{r.URL.Host, cmp.Or(ctx.Err(), err)}
+		}
 		if len(r.Body) > 0 {
 			request.Body = io.NopCloser(bytes.NewReader(r.Body))
 		}
-		var w witness
-		response, err := c.pool.RoundTrip(w.watch(ctx, &request))
+		before, reused := s.written, !s.idleSince.IsZero()
+		response, err := s.exchange(ctx, request)
 		switch {
 		case err == nil:
 			return response, nil
-		case !w.wroteNothing():
+		case s.written != before:
 			return nil, Unanswered(ctx, err)
-		case ctx.Err() != nil:
-			return nil, unreachable{r.URL.Host, ctx.Err()}
-		case !w.reused:
-			return nil, unreachable{r.URL.Host, err}
+		case ctx.Err() != nil || !reused:
+			return nil, unreachable{r.URL.Host, cmp.Or(ctx.Err(), err)}
 		}
 		// The socket was stale. There are only so many of those.
 	}

@@ -1,125 +1,157 @@
 package once
 
 import (
+	"bufio"
+	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
+	"io"
+	"maps"
+	"math"
 	"net"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
-	"sync"
+	"sync/atomic"
 	"time"
 )
 
-// Dialer makes sockets that all close with it, which ends the calls in flight
-// without costing each a context of its own.
-type Dialer struct {
-	ctx   context.Context
-	close context.CancelFunc
-}
+// maxHeader bounds a response up to its body.
+const maxHeader = 1 << 20
 
-// NewDialer returns a dialer for all the clients of one provider.
-func NewDialer() *Dialer {
-	d := new(Dialer)
-	d.ctx, d.close = context.WithCancel(context.Background())
-	return d
-}
-
-// Close closes every socket, and keeps new ones from being made.
-func (d *Dialer) Close() { d.close() }
-
-const dialTimeout = 10 * time.Second
-
-// dial ignores the request's context, as net/http does: another request may
-// use the socket.
-func (d *Dialer) dial(_ context.Context, network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(d.ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	return &socket{Conn: conn, forget: context.AfterFunc(d.ctx, func() { _ = conn.Close() })}, nil
-}
-
-// socket counts the bytes written to it.
+// socket carries one exchange at a time, in its caller's goroutine.
 type socket struct {
-	net.Conn
+	client    *Client
+	raw, conn net.Conn // conn is raw, or TLS over it
+	reader    *bufio.Reader
+	writer    *bufio.Writer
+	// proxy is set if requests go to one, and not through a tunnel.
+	proxy  *url.URL
 	forget func() bool
 
-	mu      sync.Mutex // held during a write
-	written int64
+	// written counts what may have left this machine; unread, what may still be read.
+	written, unread int64
+	idleSince       time.Time
 }
 
 func (s *socket) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	n, err := s.Conn.Write(p)
-	s.written += int64(n)
+	n, err := s.conn.Write(p)
+	if s.written += int64(n); err != nil && s.conn != s.raw {
+		s.written++ // TLS does not count a record that it sent in part
+	}
 	return n, err
 }
 
-func (s *socket) Close() error {
+func (s *socket) Read(p []byte) (int, error) {
+	if s.unread <= 0 {
+		return 0, errors.New("the response's header is too long")
+	}
+	n, err := s.conn.Read(p)
+	s.unread -= int64(n)
+	return n, err
+}
+
+func (s *socket) close() {
 	s.forget()
-	return s.Conn.Close()
+	_ = s.raw.Close()
 }
 
-func (s *socket) count() int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.written
-}
-
-// witness knows whether any byte of one request left this machine, which the
-// errors of net/http do not say.
-type witness struct {
-	trace  httptrace.ClientTrace
-	socket *socket // nil until the request has one
-	before int64
-	reused bool
-}
-
-type witnessKey struct{}
-
-// watch returns the request to send, which net/http cannot send twice. It cannot
-// rewind a body without GetBody, and proxy stops a request that has none.
-func (w *witness) watch(ctx context.Context, request *http.Request) *http.Request {
-	w.trace.GotConn = w.gotConn
-	if request.Body == nil {
-		ctx = context.WithValue(ctx, witnessKey{}, w)
+// exchange sends a request. The socket is used again once the response's body has
+// been read to its end, and is closed if anything else happens, ctx ending included.
+func (s *socket) exchange(ctx context.Context, request *http.Request) (*http.Response, error) {
+	b := &body{socket: s, ctx: ctx, stop: context.AfterFunc(ctx, s.close)}
+	response, err := s.send(request)
+	if err != nil {
+		b.end(false)
+		return nil, err
 	}
-	return request.WithContext(httptrace.WithClientTrace(ctx, &w.trace))
+	if b.source, b.last = response.Body, response.Close; response.Body == http.NoBody {
+		b.end(true)
+	} else {
+		response.Body = b
+	}
+	return response, nil
 }
 
-// proxy is asked before each try, which makes it the place to stop a second.
-// When a used socket breaks, net/http resends a GET, and anything that has an
-// Idempotency-Key, although the server may have acted on it.
-func proxy(request *http.Request) (*url.URL, error) {
-	if w, ok := request.Context().Value(witnessKey{}).(*witness); ok && w.socket != nil {
-		return nil, errors.New("the server closed the socket")
+func (s *socket) send(request *http.Request) (*http.Response, error) {
+	write := request.Write
+	if s.proxy != nil {
+		write = withLogin(request, s.proxy).WriteProxy
 	}
-	return http.ProxyFromEnvironment(request)
+	before := s.written
+	writeErr := write(s.writer)
+	if writeErr == nil {
+		writeErr = s.writer.Flush()
+	}
+	if writeErr != nil && s.written == before {
+		return nil, writeErr
+	}
+	// A server may refuse a request, and hang up, before it has all of it.
+	for s.unread = maxHeader; ; {
+		response, err := http.ReadResponse(s.reader, request)
+		if err != nil {
+			return nil, cmp.Or(writeErr, err)
+		}
+		if response.StatusCode >= http.StatusOK {
+			s.unread, response.Close = math.MaxInt64, response.Close || writeErr != nil
+			return response, nil
+		}
+	}
 }
 
-func (w *witness) gotConn(info httptrace.GotConnInfo) {
-	conn := info.Conn
-	for secured, ok := conn.(*tls.Conn); ok; secured, ok = conn.(*tls.Conn) {
-		conn = secured.NetConn()
+// withLogin returns the request with the proxy's own credentials, if it has any.
+func withLogin(request *http.Request, proxy *url.URL) *http.Request {
+	if proxy.User == nil {
+		return request
 	}
-	w.socket, w.reused = conn.(*socket), info.Reused
-	// The server may have hung up, with net/http yet to notice. Writing now
-	// would turn a call that can safely take another socket into a lost one.
-	if w.reused && hungUp(w.socket.Conn) {
-		_ = w.socket.Close()
-	}
-	w.before = w.socket.count()
+	login := http.Request{Header: http.Header{}}
+	password, _ := proxy.User.Password()
+	login.SetBasicAuth(proxy.User.Username(), password)
+	copied := *request
+	copied.Header = http.Header{"Proxy-Authorization": login.Header["Authorization"]}
+	maps.Copy(copied.Header, request.Header)
+	return &copied
 }
 
-// wroteNothing is for a request that has failed. It closes the socket first, so
-// that the answer stays true.
-func (w *witness) wroteNothing() bool {
-	if w.socket == nil {
-		return true
+// body is a response's. Close may be called while another goroutine reads.
+type body struct {
+	socket *socket
+	source io.Reader
+	ctx    context.Context
+	stop   func() bool
+	// last is set if the server closes the socket after this response.
+	last  bool
+	ended atomic.Bool
+	err   error
+}
+
+func (b *body) Read(p []byte) (n int, err error) {
+	// Once it has ended, the socket may be another request's.
+	if b.ended.Load() {
+		return 0, cmp.Or(b.err, http.ErrBodyReadAfterClose)
 	}
-	_ = w.socket.Close()
-	return w.socket.count() == w.before
+	if n, err = b.source.Read(p); err != nil {
+		whole := errors.Is(err, io.EOF)
+		if !whole {
+			err = cmp.Or(b.ctx.Err(), err)
+		}
+		b.err = err
+		b.end(whole)
+	}
+	return n, err
+}
+
+func (b *body) Close() error {
+	b.end(false)
+	return nil
+}
+
+func (b *body) end(whole bool) {
+	if b.ended.Swap(true) {
+		return
+	}
+	if b.stop() && whole && !b.last {
+		b.socket.client.keep(b.socket)
+	} else {
+		b.socket.close()
+	}
 }

@@ -4,14 +4,13 @@ package once
 
 import (
 	"errors"
-	"net"
 	"syscall"
 )
 
 // hungUp reports whether an idle socket has anything to read, which can only be
 // the server's goodbye. It does not block: Go's sockets never do.
-func hungUp(conn net.Conn) bool {
-	raw, err := conn.(syscall.Conn).SyscallConn()
+func (s *socket) hungUp() bool {
+	raw, err := s.raw.(syscall.Conn).SyscallConn()
 	if err != nil {
 		return true
 	}
