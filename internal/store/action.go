@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -39,7 +40,15 @@ func scanAction(rows *sql.Rows) (*action.Action, error) {
 
 // Action returns the latest revision of an action.
 func (s *Store) Action(id string) (*action.Action, error) {
-	return one(s.readers, scanAction, selectActions+" WHERE a.id = ?", id)
+	const query = selectActions + " WHERE a.id = ?"
+	a, err := one(s.readers, scanAction, query, id)
+	if !errors.Is(err, ErrNotFound) {
+		return a, err
+	}
+	if err := s.flush(); err != nil {
+		return nil, err
+	}
+	return one(s.readers, scanAction, query, id)
 }
 
 // ActionOfApproval returns the action that an approval is or was for.
@@ -85,7 +94,7 @@ func (s *Store) Actions(ctx context.Context, filter Filter) ([]*action.Action, e
 	if filter.Limit == 0 {
 		filter.Limit = -1
 	}
-	return all(ctx, s.readers, scanAction, selectActions+c.where()+" ORDER BY a.id DESC LIMIT ?", append(c.args, filter.Limit)...)
+	return s.actions(ctx, selectActions+c.where()+" ORDER BY a.id DESC LIMIT ?", append(c.args, filter.Limit)...)
 }
 
 // Due returns the ids of actions that background work must look at.
@@ -117,7 +126,7 @@ const unfinished = `(SELECT id FROM actions INDEXED BY actions_fingerprint WHERE
 // Unfinished returns the actions that are running or wait for anything, oldest
 // first: those of one task, or with "" all.
 func (s *Store) Unfinished(ctx context.Context, taskID string) ([]*action.Action, error) {
-	return all(ctx, s.readers, scanAction, selectActions+" WHERE a.id IN "+unfinished+" AND ? IN ('', a.task_id) ORDER BY a.id", taskID)
+	return s.actions(ctx, selectActions+" WHERE a.id IN "+unfinished+" AND ? IN ('', a.task_id) ORDER BY a.id", taskID)
 }
 
 // OpenApprovals counts an actor's requests that wait for a person.
@@ -131,5 +140,8 @@ func (s *Store) OpenApprovals(actor action.Actor) (int, error) {
 
 // OpenCapabilities returns each capability for which the plane has work in hand.
 func (s *Store) OpenCapabilities(ctx context.Context) ([]string, error) {
+	if err := s.flush(); err != nil {
+		return nil, err
+	}
 	return all(ctx, s.readers, scanString, "SELECT DISTINCT capability FROM actions WHERE id IN "+unfinished+" AND due IS NOT ?", int64(never))
 }

@@ -78,7 +78,7 @@ func (s *Store) Admit(admission Admission) (priors []Prior, err error) {
 			return err
 		}
 		seq = t.seq
-		return t.index(admission, fingerprint)
+		return t.index(admission, newRow(a, seq, fingerprint))
 	})
 	if err == nil && seq != 0 {
 		a.Revision, a.Path = seq, nil
@@ -106,16 +106,21 @@ func (t *tx) priors(admission Admission, fingerprint []byte) (priors []Prior, er
 	}
 	queries := [...]string{ByCallersKey: holder, ByBusinessKey: holder, ByFingerprint: twins}
 	for way, digest := range [...][]byte{admission.Keys.Caller, admission.Keys.Business, fingerprint} {
-		if digest == nil {
-			continue
+		var found []Prior
+		if digest != nil && (Way(way) != ByFingerprint || t.recent.mayBeInTable(digest)) {
+			if found, err = inTx(t, func(rows *sql.Rows) (Prior, error) {
+				prior := Prior{By: Way(way)}
+				err := rows.Scan(&prior.ID, &prior.Since)
+				return prior, err
+			}, queries[way], digest); err != nil {
+				return nil, err
+			}
 		}
-		found, err := inTx(t, func(rows *sql.Rows) (Prior, error) {
-			prior := Prior{By: Way(way)}
-			err := rows.Scan(&prior.ID, &prior.Since)
-			return prior, err
-		}, queries[way], digest)
-		if err != nil {
-			return nil, err
+		// What a person has denied once waited for them, and so is in the table.
+		if Way(way) == ByFingerprint && admission.Twins {
+			for _, r := range t.recent.twins[string(digest)] {
+				found = append(found, Prior{ID: r.id, By: ByFingerprint})
+			}
 		}
 		slices.SortFunc(found, func(a, b Prior) int { return strings.Compare(b.ID, a.ID) })
 		priors = append(priors, found...)
@@ -165,24 +170,14 @@ func (s *Store) Join(admission Admission, prior Prior, event audit.Event) error 
 }
 
 // index makes the event just appended findable as a new action.
-func (t *tx) index(admission Admission, fingerprint []byte) error {
+func (t *tx) index(admission Admission, r *row) error {
 	a := admission.Action
-	var joinable, output, parent any
 	if a.State.Open() {
-		joinable = fingerprint
 		if err := errors.Join(t.take(admission.Keys, a.ID), t.charge(a.ID, admission.Charges)); err != nil {
 			return err
 		}
 	}
-	if a.ParentID != "" {
-		parent = a.ParentID
-	}
-	if a.Answered() {
-		output = t.seq
-	}
-	if _, err := t.exec(`INSERT INTO actions (id, state, head, input_seq, output_seq, fingerprint, due, tenant, actor, capability, task_id, parent_id)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		a.ID, string(a.State), t.seq, t.seq, output, joinable, due(a), a.Actor.Tenant, a.Actor.Name, a.Capability, a.TaskID, parent); err != nil {
+	if err := t.add(r); err != nil {
 		return err
 	}
 	return t.indexApproval(a)

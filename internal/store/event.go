@@ -126,6 +126,9 @@ type Found struct {
 
 // Search returns matching events, newest first.
 func (s *Store) Search(ctx context.Context, search Search) ([]Found, error) {
+	if err := s.flush(); err != nil {
+		return nil, err
+	}
 	var c conditions
 	c.add("e.seq < ?", search.Before)
 	c.add("e.body ->> '$.tenant' = ?", search.Tenant)

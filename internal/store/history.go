@@ -76,7 +76,7 @@ func (s *Store) History(ctx context.Context, h History) ([]*action.Action, error
 	// An escape can hide any text, and an artifact is not here to be searched.
 	outer.add(`(instr(input.arguments, ?) OR instr(output.result, ?) OR instr(output.result, '\u') OR instr(output.result, '\/')
 		OR a.output_seq IS NOT NULL AND output.result IS NULL)`, h.Mentions)
-	return all(ctx, s.readers, scanAction, selectActions+outer.where()+" ORDER BY a.id", outer.args...)
+	return s.actions(ctx, selectActions+outer.where()+" ORDER BY a.id", outer.args...)
 }
 
 // HistoryExceeds reports whether a family of tasks has more than so many actions.

@@ -98,6 +98,9 @@ func (s *Store) addArtifacts(record *audit.Record) error {
 // index of actions leads to the log's latest word on each.
 func (s *Store) Verify(ctx context.Context, kept *audit.Checkpoint) (audit.Report, error) {
 	log, err := s.Log(ctx)
+	if err == nil {
+		err = s.flush()
+	}
 	if err != nil {
 		return audit.Report{}, err
 	}

@@ -141,7 +141,7 @@ func (s *sealer) add(hashes []tlog.Hash) error {
 		if _, err := t.exec("INSERT INTO seals (last_seq, leaves) VALUES (?, ?) ON CONFLICT DO NOTHING", tree.Size, leaves); err != nil {
 			return err
 		}
-		return t.set("checkpoint", checkpoint.Text)
+		return errors.Join(t.flush(), t.set("checkpoint", checkpoint.Text))
 	})
 	if err == nil {
 		s.latest = checkpoint

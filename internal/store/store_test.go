@@ -142,6 +142,35 @@ func TestPromise10AChangedStoreIsSeen(t *testing.T) {
 	}
 }
 
+// A copy of a running store is what a crash would leave.
+func TestRowsThatWaitedInMemoryAreMadeAgainFromTheLog(t *testing.T) {
+	s, crashed := openIn(t, t.TempDir()), t.TempDir()
+	s.sealer.stop()
+	s.sealer.done.Wait()
+	flushed := succeed(s, "[1]", "{}")
+	must(0, s.flush())
+	done, inFlight := succeed(s, "[2]", `{"paid":true}`), running("[3]")
+	must(s.Admit(Admission{Action: inFlight}))
+	if found, _ := all(t.Context(), s.readers, scanString, "SELECT id FROM actions"); len(found) != 1 {
+		t.Fatalf("the table has %v", found)
+	}
+	must(0, os.CopyFS(crashed, os.DirFS(s.dir)))
+
+	s = openIn(t, crashed)
+	unfinished := must(s.Unfinished(t.Context(), ""))
+	if got := must(s.Action(done.ID)); got.State != action.Succeeded || string(got.Output.Data) != `{"paid":true}` || len(unfinished) != 1 || unfinished[0].ID != inFlight.ID {
+		t.Errorf("got %+v, and %v unfinished", got, unfinished)
+	}
+	for _, a := range []*action.Action{flushed, done, inFlight} {
+		if priors := must(s.Priors(Admission{Action: running(string(a.Input.Data)), Twins: true})); len(priors) != 1 || priors[0].ID != a.ID {
+			t.Errorf("a repeat of %s meets %v", a.Input.Data, priors)
+		}
+	}
+	if report := must(s.Verify(t.Context(), nil)); !report.OK {
+		t.Error(report.Damage)
+	}
+}
+
 func TestVerifyPassesWhileThePlaneWorks(t *testing.T) {
 	s := openIn(t, t.TempDir())
 	var writers sync.WaitGroup

@@ -43,13 +43,7 @@ func (s *Store) Update(r Revision) error {
 		if refused, err = t.claim(r); refused != nil || err != nil {
 			return err
 		}
-		var output any
-		if event.HasResult {
-			output = t.seq + 1
-		}
-		changed, err := t.exec("UPDATE actions SET state = ?, head = ?, output_seq = coalesce(?, output_seq), due = ? WHERE id = ? AND head = ?",
-			string(r.Next.State), t.seq+1, output, due(r.Next), r.Next.ID, r.Prev.Revision)
-		if err != nil || changed == 0 {
+		if moved, err := t.move(r, event); err != nil || !moved {
 			refused = ErrStale
 			return err
 		}
@@ -57,7 +51,7 @@ func (s *Store) Update(r Revision) error {
 			return err
 		}
 		seq = t.seq
-		return t.reindex(r, event.HasArguments)
+		return t.follow(r, event.HasArguments)
 	})
 	if err != nil {
 		return err
@@ -80,10 +74,33 @@ func (t *tx) claim(r Revision) (refused, err error) {
 	return nil, err
 }
 
-// reindex does what the event just appended calls for, beyond moving the head.
-func (t *tx) reindex(r Revision, edited bool) (err error) {
+// move points an action's row to the event about to be appended, if Prev is its latest.
+func (t *tx) move(r Revision, event *audit.Event) (bool, error) {
+	a, next := r.Next, due(r.Next)
+	if waiting := t.recent.rows[a.ID]; waiting != nil && next == nil && !event.HasArguments {
+		latest := waiting.head == r.Prev.Revision
+		if latest {
+			waiting.move(t.seq+1, a.State, event.HasResult)
+		}
+		return latest, nil
+	}
+	if err := t.spill(a.ID); err != nil {
+		return false, err
+	}
+	var output any
+	if event.HasResult {
+		output = t.seq + 1
+	}
+	changed, err := t.exec("UPDATE actions SET state = ?, head = ?, output_seq = coalesce(?, output_seq), due = ? WHERE id = ? AND head = ?",
+		string(a.State), t.seq+1, output, next, a.ID, r.Prev.Revision)
+	return changed > 0, err
+}
+
+// follow does what the event just appended calls for, beyond moving the head.
+func (t *tx) follow(r Revision, edited bool) (err error) {
 	a := r.Next
 	if edited {
+		t.recent.mark(a.EditedFingerprint())
 		if _, err := t.exec("UPDATE actions SET submitted_seq = coalesce(submitted_seq, input_seq), input_seq = ?, edited = ? WHERE id = ?",
 			t.seq, a.EditedFingerprint(), a.ID); err != nil {
 			return err
@@ -105,14 +122,18 @@ func (t *tx) reindex(r Revision, edited bool) (err error) {
 }
 
 // Collect notes that a repeat of the call must no longer join this action.
-// Every later Admit sees that at once. It reaches the disk with the next
-// commit; if a crash comes first, a repeat is replayed once more, never run twice.
+// Every later Admit sees that at once. It reaches the disk within half a
+// second; if a crash comes first, a repeat is replayed once more, never run twice.
 func (s *Store) Collect(a *action.Action) {
 	id, query := a.ID, "UPDATE actions SET fingerprint = NULL WHERE id = ?"
 	if a.Submitted != nil {
 		query = "UPDATE actions SET fingerprint = NULL, edited = NULL WHERE id = ?"
 	}
 	s.writer.later(func(t *tx) error {
+		if waiting := t.recent.rows[id]; waiting != nil {
+			t.recent.collect(waiting)
+			return nil
+		}
 		_, err := t.exec(query, id)
 		return err
 	})
@@ -121,6 +142,11 @@ func (s *Store) Collect(a *action.Action) {
 // Uncollect takes Collect back.
 func (s *Store) Uncollect(a *action.Action) error {
 	return s.writer.do(func(t *tx) error {
+		if err := t.spill(a.ID); err != nil {
+			return err
+		}
+		t.recent.mark(a.Fingerprint())
+		t.recent.mark(a.EditedFingerprint())
 		_, err := t.exec("UPDATE actions SET fingerprint = ?, edited = ? WHERE id = ?", a.Fingerprint(), a.EditedFingerprint(), a.ID)
 		return err
 	})

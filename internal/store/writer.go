@@ -37,6 +37,8 @@ type writer struct {
 	wake    chan struct{}
 	stopped chan struct{}
 	failing atomic.Bool
+	// unflushed is set while the actions table may lack a committed action.
+	unflushed atomic.Bool
 }
 
 // tx is the writer's connection, inside a transaction.
@@ -47,6 +49,8 @@ type tx struct {
 	seq int64
 	// leaves are those of the events in this transaction.
 	leaves []tlog.Hash
+	// recent is nil when it must be made again from the log.
+	recent *recent
 }
 
 func newWriter(db *sql.DB) (*writer, error) {
@@ -61,6 +65,7 @@ func newWriter(db *sql.DB) (*writer, error) {
 	if err := w.findEnd(); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
+	w.unflushed.Store(true)
 	go w.run()
 	return w, nil
 }
@@ -158,16 +163,24 @@ func (w *writer) commit(batch []op) error {
 	}
 	w.tx.leaves = w.tx.leaves[:0]
 	_, err := w.tx.exec("BEGIN IMMEDIATE")
+	if err == nil && w.tx.recent == nil {
+		err = w.tx.reindex()
+	}
 	for i := 0; i < len(batch) && err == nil; i++ {
 		err = batch[i].apply(&w.tx)
+	}
+	if err == nil && len(w.tx.recent.order) >= maxRecent {
+		err = w.tx.flush()
 	}
 	if err == nil {
 		_, err = w.tx.exec("COMMIT")
 	}
 	if err != nil {
 		_, _ = w.tx.exec("ROLLBACK") // fails if SQLite has rolled back already
+		w.tx.recent = nil
 		return err
 	}
+	w.unflushed.Store(len(w.tx.recent.rows) > 0)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.end, w.fresh = w.tx.seq, append(w.fresh, w.tx.leaves...)
