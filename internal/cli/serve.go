@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -39,6 +40,9 @@ func (a *app) serveCommand() *cobra.Command {
 		case p == nil:
 			return fmt.Errorf("a server for %s is running already: process %d, at %s", at.dir, server.PID, server.URL)
 		}
+		// The plane's own heap is a few megabytes, which would have the collector run every
+		// few hundred calls. This is never touched, so it takes no memory, and counts as heap.
+		defer runtime.KeepAlive(make([]byte, 6<<20))
 		if err = a.start(ctx, p, at.dir, file, by, listen); err == nil {
 			var idle <-chan struct{}
 			if auto {
