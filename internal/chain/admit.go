@@ -21,7 +21,9 @@ func (c *Chain) admit(ctx context.Context, call *call) (a *action.Action, err er
 	id, started := call.action.ID, false
 	defer func() {
 		if !started { // or else the execution does this
-			c.unlock(id)
+			if call.unlock != nil {
+				call.unlock()
+			}
 			c.busy.leave()
 		}
 	}()
@@ -37,6 +39,7 @@ func (c *Chain) admit(ctx context.Context, call *call) (a *action.Action, err er
 	case a.ID != id:
 	case a.State == action.Running:
 		started = true
+		c.keep(a, call.unlock)
 		c.spawn(func() { c.execute(a, call.capability, sync.OnceFunc(c.busy.leave)) })
 	default:
 		c.stored(a)

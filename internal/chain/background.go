@@ -26,7 +26,9 @@ func (c *Chain) recover() error {
 	var settling sync.WaitGroup // at once, so that they share commits
 	for i, a := range unfinished {
 		if a.Unsettled() {
-			_ = c.hold(noWait, a.ID, objectOf(a)) // one that was settled by hand may have shared it
+			if unlock, err := c.hold(noWait, objectOf(a)); err == nil { // one that was settled by hand may have shared it
+				c.keep(a, unlock)
+			}
 		}
 		if a.State != action.Running || a.Answered() {
 			continue

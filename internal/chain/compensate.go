@@ -65,6 +65,10 @@ func (c *Chain) askToUndo(a *action.Action) error {
 	if err != nil {
 		return err
 	}
+	if undo.ParentID != a.ID {
+		return c.noteUndo(a, action.Compensation{Status: action.CompensationFailed},
+			"It could not be undone: the undo's key belongs to "+undo.ID+", which was not made for this action.")
+	}
 	return c.noteUndo(a, action.Compensation{Status: action.Compensating, ActionID: undo.ID}, "")
 }
 

@@ -61,8 +61,13 @@ func (c *Chain) reask(call *call, was *action.Action, by action.Actor) (seen boo
 		approval.Join(&next.Decision, fresh)
 	}
 	c.ask(call, next, action.Now())
-	sameObject := next.Resource == was.Resource && next.Object == was.Object && (was.Preview == nil || next.Preview != nil && next.Preview.Version == was.Preview.Version)
-	seen = sameObject && approval.Seen(next.Decision.AskedFor, was.Decision.AskedFor) && approval.MayApprove(by, next.Actor, next.Decision) == nil
+	sameObject := next.Resource == was.Resource && next.Object == was.Object
+	if sameObject && drifted(was, next) {
+		if next.Approval.Drift, err = c.drift(call, was.Preview); err != nil {
+			return false, err
+		}
+	}
+	seen = sameObject && !drifted(was, next) && approval.Seen(next.Decision.AskedFor, was.Decision.AskedFor) && approval.MayApprove(by, next.Actor, next.Decision) == nil
 
 	revision := store.Revision{Prev: was, Next: next, By: &by, Charges: call.charges, Recharge: true, Keys: store.Keys{Business: keysOf(next).Business}}
 	if revision.Passed, err = c.Store.Priors(store.Admission{Action: &action.Action{}, Keys: revision.Keys}); err != nil {

@@ -208,7 +208,7 @@ func (c *Chain) resend(a *action.Action) error {
 	if err = c.revise(store.Revision{Prev: a, Next: next}); err != nil || !safe {
 		c.sending.Delete(a.ID)
 		c.busy.leave()
-		return err
+		return moved(err)
 	}
 	c.execute(next, call.capability, sync.OnceFunc(c.busy.leave))
 	return nil

@@ -114,7 +114,8 @@ func (c *Chain) Callback(ctx context.Context, id string, header http.Header, bod
 			}
 			return a.State, errorf(ErrConflict, "action %s has not been accepted yet: send the callback again", id)
 		}
-		if a.AcceptedAt.IsZero() && (a.State != action.Unknown || a.LostAt.IsZero()) {
+		// One that was settled as not done is still listened for, so that a wrong word shows.
+		if a.AcceptedAt.IsZero() && (a.LostAt.IsZero() || a.State != action.Unknown && !a.Harmless()) {
 			return a.State, nil // it has been heard already
 		}
 		call, facts, err := c.afterwards(a)
@@ -125,8 +126,12 @@ func (c *Chain) Callback(ctx context.Context, id string, header http.Header, bod
 		if err != nil {
 			return "", errorf(ErrInvalid, "%v", err)
 		}
-		if ended {
+		if ended && !a.State.Final() {
 			err = c.finish(a, o)
+		} else if o.state == action.Succeeded {
+			next := a.Next()
+			addLateAnswer(next, o)
+			err = c.conclude(a, next)
 		}
 		if !errors.Is(err, errMovedOn) {
 			return c.watchers.latest(w, a).State, err

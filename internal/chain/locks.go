@@ -33,36 +33,38 @@ func (call *call) objectAhead() (o object, known bool) {
 	return objectOf(&a), known
 }
 
+// hold locks an object for a call that is being decided. Until keep, the lock is
+// that call's alone: another goroutine may be at work on the same action.
+func (c *Chain) hold(ctx context.Context, o object) (unlock func(), err error) {
+	if o == (object{}) {
+		return func() {}, nil
+	}
+	return c.objects.lock(ctx, o)
+}
+
 // tryHold locks an object for the call, if it is free.
 func (c *Chain) tryHold(call *call, o object) {
-	if c.hold(noWait, call.action.ID, o) == nil {
-		call.held = &o
+	if unlock, err := c.hold(noWait, o); err == nil {
+		call.held, call.unlock = &o, unlock
 	}
 }
 
-// hold locks an object for an action, until unlock.
-func (c *Chain) hold(ctx context.Context, id string, o object) error {
-	if o == (object{}) {
-		return nil
-	}
-	unlock, err := c.objects.lock(ctx, o)
-	if err == nil {
-		c.holds.Store(id, unlock)
-	}
-	return err
-}
-
-func (c *Chain) unlock(id string) {
-	if unlock, ok := c.holds.LoadAndDelete(id); ok {
-		unlock.(func())()
+// keep passes a lock to an action that has started, until letGo.
+func (c *Chain) keep(a *action.Action, unlock func()) {
+	if objectOf(a) != (object{}) {
+		c.holds.Store(a.ID, unlock)
 	}
 }
 
 // letGo unlocks an action's object once nothing that another write did could be
-// taken for the action's own effect, or the other way round.
+// taken for the action's own effect, or the other way round. A revision from before
+// the start can come here late, and says nothing of that.
 func (c *Chain) letGo(a *action.Action) {
-	if _, listening := c.sending.Load(a.ID); !a.Unsettled() && (a.State != action.Unknown || !listening) {
-		c.unlock(a.ID)
+	if _, listening := c.sending.Load(a.ID); a.StartedAt.IsZero() || a.Unsettled() || a.State == action.Unknown && listening {
+		return
+	}
+	if unlock, ok := c.holds.LoadAndDelete(a.ID); ok {
+		unlock.(func())()
 	}
 }
 

@@ -73,17 +73,40 @@ func (c *Chain) preview(ctx context.Context, call *call) error {
 		return c.unread(call, "preview", call.preview)
 	}
 	call.object = call.preview.Output.Tree()
-	version, hasOwn, err := rules.ObjectVersion(call.facts())
+	version, hasOwn, err := objectVersion(rules, call.facts())
 	if err != nil {
 		call.deny("declaration", action.Refused, action.CodeDenied, err.Error())
 	} else if !hasOwn {
 		version = canonical(call.object, call.preview.Output.Size)
 	}
-	a.Preview = &action.Preview{ActionID: call.preview.ID, Version: action.Shorten(version, maxText)}
+	a.Preview = &action.Preview{ActionID: call.preview.ID, Version: version}
 	if declared.Resource.ID.Text == "" {
 		a.Object = readName(declared.Preview.Call, arguments)
 	}
 	return nil
+}
+
+// objectVersion is preview.version, fit for the record. A long one is digested,
+// since it may differ anywhere.
+func objectVersion(rules *policy.Rules, facts *policy.Facts) (version string, declared bool, err error) {
+	if version, declared, err = rules.ObjectVersion(facts); len(version) > maxName {
+		version = canonical(version, len(version))
+	}
+	return version, declared, err
+}
+
+// drift is how the object of a call differs from an earlier preview of it.
+func (c *Chain) drift(call *call, earlier *action.Preview) ([]action.Change, error) {
+	read, err := c.read(earlier.ActionID)
+	if err != nil {
+		return nil, err
+	}
+	return brief(action.Diff(read.Output.Tree(), call.object)), nil
+}
+
+// drifted reports whether an action's object is not as its earlier revision saw it.
+func drifted(was, next *action.Action) bool {
+	return was.Preview != nil && (next.Preview == nil || next.Preview.Version != was.Preview.Version)
 }
 
 // unread refuses a call whose object could not be read.

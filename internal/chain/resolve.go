@@ -32,6 +32,8 @@ type call struct {
 	charges []store.Charge
 	// held is the object that the call has locked, so that it can run at once.
 	held *object
+	// unlock is nil if it has locked none. It may have locked the wrong one.
+	unlock func()
 	// spent are the grants that turned out to have no use left.
 	spent []string
 	// refusal is the first reason found not to run. The later steps still do

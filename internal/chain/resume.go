@@ -18,13 +18,14 @@ func (c *Chain) resume(a *action.Action) error {
 	if err != nil || a.State != action.Authorized {
 		return err
 	}
-	if err := c.hold(c.life, a.ID, objectOf(a)); err != nil {
+	unlock, err := c.hold(c.life, objectOf(a))
+	if err != nil {
 		return errStopping
 	}
 	id, started := a.ID, false
 	defer func() {
 		if !started {
-			c.unlock(id)
+			unlock()
 		}
 	}()
 	// An approval is not spent on a provider that is down: it waits, until it expires.
@@ -52,6 +53,7 @@ func (c *Chain) resume(a *action.Action) error {
 		c.busy.leave()
 		return err
 	}
+	c.keep(next, unlock)
 	if repeated, _ := c.read(next.Repeats); repeated != nil {
 		c.Store.Collect(repeated)
 	}
@@ -100,7 +102,7 @@ func (c *Chain) proceed(call *call, was *action.Action) (*action.Action, error) 
 	for {
 		next, now := call.action.Next(), action.Now()
 		revision := store.Revision{Prev: was, Next: next, Charges: call.charges, Recharge: true}
-		changed := was.Approval != nil && was.Preview != nil && (next.Preview == nil || next.Preview.Version != was.Preview.Version)
+		changed := was.Approval != nil && drifted(was, next)
 		if call.allowed() && was.Approval != nil && (changed || slices.Contains(was.Decision.AskedFor, groundRepeat)) {
 			next.Decision = was.Decision
 		}
@@ -110,11 +112,10 @@ func (c *Chain) proceed(call *call, was *action.Action) (*action.Action, error) 
 			withdraw(next, call.refusal.state, action.ApprovalVoid, now, call.refusal.why)
 		case next.Decision.Outcome == action.Ask && (changed || !c.approved(was, next.Decision)):
 			if c.ask(call, next, now); changed {
-				earlier, err := c.read(was.Preview.ActionID)
-				if err != nil {
+				var err error
+				if next.Approval.Drift, err = c.drift(call, was.Preview); err != nil {
 					return nil, err
 				}
-				next.Approval.Drift = brief(action.Diff(earlier.Output.Tree(), call.object))
 			}
 		case objectOf(next) != objectOf(was):
 			// It holds the wrong object, and comes round again for the right one.

@@ -67,8 +67,9 @@ func (c *Chain) tellTask(prev, next *action.Action) error {
 
 // stored does what follows from an action's new record.
 func (c *Chain) stored(a *action.Action) {
-	// What a person has settled is still listened for, so that a wrong word shows.
-	if stop, ok := c.sending.Load(a.ID); ok && a.State.Final() && a.Settlement == nil {
+	// What a person has settled, or a verifier has found not done, is still listened
+	// for, so that a wrong word shows.
+	if stop, ok := c.sending.Load(a.ID); ok && a.State.Final() && a.Settlement == nil && !a.Harmless() {
 		stop.(context.CancelCauseFunc)(errMovedOn)
 	}
 	c.letGo(a)

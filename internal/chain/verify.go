@@ -47,6 +47,14 @@ func (c *Chain) verify(a *action.Action, w *watch) error {
 			proofAt = a.LostAt.Add(lateWait)
 		}
 	}
+	// What held before the call is no sign of the call, unless the provider says that it is done.
+	claimed := a.LostAt.IsZero() && !a.Output.Failed
+	heldBefore := false
+	if !claimed {
+		if heldBefore, err = c.heldBefore(call, *facts); err != nil {
+			return err
+		}
+	}
 	end := proofAt.Add(declared.Verify.Within)
 	for pause := firstReading; ; pause = min(2*pause, max(time.Second, time.Since(began)/10), lastReading) {
 		over := !time.Now().Before(end)
@@ -54,10 +62,8 @@ func (c *Chain) verify(a *action.Action, w *watch) error {
 		if err != nil {
 			return err
 		}
-		// What held before the call is no sign of the call, unless the provider says that it is done.
-		credited := r.met && (!r.unchanged || a.LostAt.IsZero() && !a.Output.Failed)
 		switch {
-		case r.sound && credited:
+		case r.sound && r.met && (claimed || !heldBefore && !r.unchanged):
 			return c.verified(a, r)
 		case !over:
 			pause = min(pause, time.Until(end))
@@ -68,16 +74,27 @@ func (c *Chain) verify(a *action.Action, w *watch) error {
 			return c.inconclusive(a, r, r.fault.Error())
 		case !provable:
 			return c.inconclusive(a, r, "no effect shows yet, and without settle_after that is no proof")
-		case r.met && !a.Output.Failed:
+		case r.met && (!a.Output.Failed || !r.unchanged):
 			return c.inconclusive(a, r, "what the verifier expects held before the call too")
 		default:
-			return c.refuted(a, r, declared)
+			return c.refuted(a, r, declared, claimed)
 		}
 		if err := c.rest(a, w, pause); err != nil {
 			return err
 		}
 		pause = max(pause, firstReading)
 	}
+}
+
+// heldBefore reports whether expect was true of the reading before the call.
+func (c *Chain) heldBefore(call *call, facts policy.Facts) (bool, error) {
+	baseline, err := c.read(call.action.Verification.Baseline)
+	if baseline == nil {
+		return false, err
+	}
+	facts.Observed = baseline.Output.Tree()
+	met, _, _ := call.capability.Rules.Expect(&facts)
+	return met, nil
 }
 
 func (c *Chain) readBack(call *call, facts *policy.Facts) (r reading, err error) {
@@ -129,7 +146,7 @@ func (c *Chain) unchanged(call *call, facts *policy.Facts, read *action.Action) 
 	// A version says which differences matter, unless the expected one is there.
 	later := *facts
 	later.Preview = facts.Observed
-	version, declared, err := rules.ObjectVersion(&later)
+	version, declared, err := objectVersion(rules, &later)
 	met, _, _ := rules.Expect(facts)
 	return declared && err == nil && !met && version == a.Preview.Version, nil
 }
@@ -180,10 +197,10 @@ func (c *Chain) inconclusive(a *action.Action, r reading, why string) error {
 	return c.conclude(a, next)
 }
 
-// refuted ends an action whose effect is not there, and never will be.
-func (c *Chain) refuted(a *action.Action, r reading, declared config.Capability) error {
+// refuted ends an action whose effect is not there, and never will be. claimed is
+// set if the provider said that it was done.
+func (c *Chain) refuted(a *action.Action, r reading, declared config.Capability, claimed bool) error {
 	next := verdict(a, r, action.NotPassed)
-	claimed := a.LostAt.IsZero() && !a.Output.Failed // the provider said that it was done
 	why := action.Error{Class: action.NeedsHuman, Code: action.CodeNotVerified}
 	switch {
 	case r.unchanged && claimed:
