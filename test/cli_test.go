@@ -30,7 +30,7 @@ func TestExitCodesSayYesNoErrorOrUndecided(t *testing.T) {
 		{2, "actions --colour", "unknown flag"},
 		{2, "actions --state sleeping", "state"},
 		{2, "approve apr_none", "no approval"},
-		{2, "resolve act_none", "--done"},
+		{2, "resolve act_none", "no action"},
 		{2, "actions --token wrong", "token"},
 		{2, "actions --data nowhere", "no plane has run"},
 		{2, "audit verify missing.jsonl", "missing.jsonl"},
@@ -125,7 +125,7 @@ func TestDemoDeploysOnceAndOnlyOnAYes(t *testing.T) {
 		flags    []string
 		approved bool
 	}{
-		"--yes": {"", []string{"--yes"}, true}, "y": {"y\n", nil, true}, "n": {"n\n", nil, false}, "no input": {"", nil, false},
+		"--yes": {"", []string{"--yes"}, true}, "y": {"y\ny\n", nil, true}, "n": {"n\n", nil, false}, "no input": {"", nil, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -133,10 +133,12 @@ func TestDemoDeploysOnceAndOnlyOnAYes(t *testing.T) {
 			output := p.Pipe(c.input, append([]string{"demo"}, c.flags...)...)
 			h.Equal(t, "exit code after "+output.Stderr, output.Code, 0)
 			h.Contains(t, output.Stdout, waiting, "Approve?", "replayed", "Agents never delete production data.", "records verify")
+			h.Contains(t, output.Stdout, `version: "2.3.0" → "2.4.0"`)
 			if c.approved {
-				h.Contains(t, output.Stdout, "2.4.0 is live; deploys: 1; database dropped: false")
+				h.Contains(t, output.Stdout, "the real system agrees", "the real system has not changed")
+				h.Contains(t, output.Stdout, "checkout 2.4.0 and search 7.0.2 are live; deploys: 1; database dropped: false")
 			} else {
-				h.Contains(t, output.Stdout, "2.3.0 is live; deploys: 0; database dropped: false", "Denied by you")
+				h.Contains(t, output.Stdout, "checkout 2.3.0 and search 7.0.2 are live; deploys: 0; database dropped: false", "Denied by you")
 			}
 			left, err := os.ReadDir(p.Home)
 			h.Must(t, err)
@@ -149,7 +151,7 @@ func TestDemoLeavesRecordsThatTheOtherCommandsRead(t *testing.T) {
 	t.Parallel()
 	p := h.New(t, "")
 	h.Equal(t, "deploys", p.JSON("demo", "--yes", "--data", "kept").Text("system.deploys"), "1")
-	h.Equal(t, "states", strings.Join(p.JSON("actions", "--data", "kept").Column("actions", "state"), " "), "DENIED SUCCEEDED SUCCEEDED")
+	h.Equal(t, "states", strings.Join(p.JSON("actions", "--data", "kept").Column("actions", "state"), " "), "FAILED SUCCEEDED DENIED SUCCEEDED SUCCEEDED")
 	p.Run("audit", "verify", "--data", "kept")
 	h.Contains(t, p.Exits(2, "demo", "--yes", "--data", "kept"), "not empty")
 }

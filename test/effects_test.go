@@ -41,7 +41,7 @@ func TestE2CrashAfterTheEffectIsUnknownUntilSettled(t *testing.T) {
 			func() h.Outcome { return bot.Call("shop.refund", refund(10)) },
 			func() h.Outcome { return bot.Call("shop.refund", refund(20), h.Key("k")) },
 		} {
-			lost := call().Is(unknown).Says("UNKNOWN", "will not be sent again")
+			lost := call().Is(unknown).Says("UNKNOWN", "will not be done again")
 			hasStatus(t, door, lost, http.StatusFailedDependency)
 			call().Is(unknown).Replays(lost)
 			h.Equal(t, "side effect", p.Action(lost.ID).Text("side_effect"), "unknown")

@@ -18,20 +18,41 @@ import (
 	h "actionplane/test/harness"
 )
 
-// The seed fixes the work and the schedule of kills. Where each kill lands is up to
-// the machine as well.
 func TestPromise5And10KillsAtRandomMomentsRepeatAndLoseNothing(t *testing.T) {
 	t.Parallel()
-	kills := 12
-	if h.Full() {
-		kills = 200
+	seed := killSeed(t)
+	s := newStorm(t, newShop(t), settings{})
+	for _, tool := range []string{"refund", "pay"} {
+		s.shop.Script(tool, func(call h.Call) h.Answer {
+			s.effects.Add(1)
+			time.Sleep(within(rand.New(rand.NewPCG(seed, uint64(call.Number))), 20*time.Millisecond))
+			return h.Echo(call)
+		})
 	}
+	checkpoints := s.run(seed, func(ctx context.Context, bot *h.Agent, name string, random *rand.Rand) {
+		s.finish(ctx, bot, newJob(name, random))
+	})
+	s.checkLedger()
+	s.checkLog(checkpoints)
+	s.report("unknown, done", "replay of a success", "no answer", "approved", "caller's key", "business key", "no key")
+}
+
+// killSeed fixes the work and the schedule of kills. Where each kill lands is up to
+// the machine as well.
+func killSeed(t *testing.T) uint64 {
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("ACTIONPLANE_TEST_SEED"), "1"), 10, 64)
 	h.Must(t, err)
 	t.Logf("ACTIONPLANE_TEST_SEED=%d", seed)
-	random := rand.New(rand.NewPCG(seed, 0))
+	return seed
+}
 
-	s := newStorm(t, seed)
+// run kills the plane again and again while eight agents each do one job after
+// another. It returns once their last jobs are done, with checkpoints from on the way.
+func (s *storm) run(seed uint64, do func(ctx context.Context, bot *h.Agent, name string, random *rand.Rand)) (checkpoints []string) {
+	t, kills, random := s.t, 12, rand.New(rand.NewPCG(seed, 0))
+	if h.Full() {
+		kills = 200
+	}
 	ctx, abort := context.WithCancel(t.Context())
 	var workers sync.WaitGroup
 	defer workers.Wait()
@@ -40,12 +61,11 @@ func TestPromise5And10KillsAtRandomMomentsRepeatAndLoseNothing(t *testing.T) {
 		bot, random := s.bot.Connect(door), rand.New(rand.NewPCG(seed, uint64(i+1)))
 		workers.Go(func() {
 			for n := 0; !s.calm.Load() && ctx.Err() == nil && !t.Failed(); n++ {
-				s.finish(ctx, bot, newJob(fmt.Sprintf("%d-%d", i, n), random))
+				do(ctx, bot, fmt.Sprintf("%d-%d", i, n), random)
 			}
 		})
 	}
 
-	var checkpoints []string
 	for kill := range kills {
 		if kill%(kills/12) == 0 {
 			text := s.admin.Get("/v1/audit/checkpoint").Is(http.StatusOK).Text("text")
@@ -55,27 +75,29 @@ func TestPromise5And10KillsAtRandomMomentsRepeatAndLoseNothing(t *testing.T) {
 		target := s.effects.Load() + 1 + random.Int64N(30)
 		h.Eventually(t, "the work goes on", func() bool { return s.effects.Load() >= target || t.Failed() })
 		if t.Failed() {
-			return
+			t.FailNow()
 		}
 		time.Sleep(within(random, 10*time.Millisecond))
-		s.kill()
+		s.kill("kills at work")
 		if kill%4 == 3 { // and once more, while it recovers
 			s.plane.Launch()
 			time.Sleep(within(random, 80*time.Millisecond))
-			s.kill()
+			s.kill("kills at start-up")
 		}
 		s.plane.Start()
 	}
 	s.calm.Store(true)
 	workers.Wait()
 	s.plane.Restart()
+	return checkpoints
+}
 
-	s.checkLedger()
-	s.checkLog(checkpoints)
-	t.Logf("%d kills at work, %d at start-up: %s", kills, kills/4, h.Encode(s.seen))
-	for _, window := range []string{"unknown, done", "replay of a success", "no answer", "approved", "caller's key", "business key", "no key"} {
+// report logs what the run has met, which must include these windows.
+func (s *storm) report(windows ...string) {
+	s.t.Log(h.Encode(s.seen))
+	for _, window := range windows {
 		if s.seen[window] == 0 {
-			t.Errorf("the run never met %q, so it proves too little", window)
+			s.t.Errorf("the run never met %q, so it proves too little", window)
 		}
 	}
 }
@@ -109,6 +131,8 @@ type storm struct {
 	bot, admin *h.Client
 	effects    atomic.Int64
 	calm       atomic.Bool // no new job is begun
+	// afterKill, if set, is called while no plane runs.
+	afterKill func()
 
 	mu sync.Mutex
 	// told has each state that the plane has acknowledged for an action, in order.
@@ -118,47 +142,54 @@ type storm struct {
 	seen map[string]int
 }
 
-func newStorm(t *testing.T, seed uint64) *storm {
-	s := &storm{t: t, shop: newShop(t), told: map[string][]string{}, done: map[string]string{}, seen: map[string]int{}}
-	for _, tool := range []string{"refund", "pay"} {
-		s.shop.Script(tool, func(call h.Call) h.Answer {
-			s.effects.Add(1)
-			time.Sleep(within(rand.New(rand.NewPCG(seed, uint64(call.Number))), 20*time.Millisecond))
-			return h.Echo(call)
-		})
-	}
-	s.plane = h.Start(t, shopConfig(s.shop.HTTP(), settings{approvals: "hold: 15ms"}))
+func newStorm(t *testing.T, shop *h.Provider, more settings) *storm {
+	s := &storm{t: t, shop: shop, told: map[string][]string{}, done: map[string]string{}, seen: map[string]int{}}
+	more.approvals = "hold: 15ms"
+	s.plane = h.Start(t, shopConfig(shop.HTTP(), more))
 	s.bot, s.admin = s.plane.Client("bot", "agent"), s.plane.Admin()
 	return s
 }
 
 // kill also has the shop drop what the dead plane had sent, so that a person who
 // finds no effect in the ledger is right for good.
-func (s *storm) kill() {
+func (s *storm) kill(window string) {
 	s.plane.Kill()
 	s.shop.Restart()
+	if s.note(window); s.afterKill != nil {
+		s.afterKill()
+	}
+}
+
+// repeat makes a job's call, through every crash, until an answer is enough.
+func (s *storm) repeat(ctx context.Context, bot *h.Agent, j job, enough func(h.Outcome) bool) {
+	ctx, cancel := context.WithTimeout(ctx, 2*h.Patience)
+	defer cancel()
+	for last := (h.Outcome{}); !s.t.Failed(); {
+		o, err := bot.Try(ctx, j.capability, j.arguments, h.Key(j.key))
+		if err == nil {
+			if last = o; enough(o) {
+				s.note(j.kind)
+				return
+			}
+			continue
+		}
+		if ctx.Err() != nil {
+			s.t.Errorf("job %v did not finish; it was last told: %s", j, last.Body)
+		}
+		s.note("no answer")
+		for s.plane.URL() == "" && ctx.Err() == nil {
+			time.Sleep(5 * time.Millisecond)
+		}
+	}
 }
 
 // finish repeats a call until it has succeeded, and plays the person who approves
 // it, or settles it by the ledger.
 func (s *storm) finish(ctx context.Context, bot *h.Agent, j job) {
-	ctx, cancel := context.WithTimeout(ctx, 2*h.Patience)
-	defer cancel()
 	// A key is good even after its result has been handed over.
 	successes := map[string]int{"no key": 1, "caller's key": 2, "business key": 2}[j.kind]
 	var last h.Outcome
-	for successes > 0 && !s.t.Failed() {
-		o, err := bot.Try(ctx, j.capability, j.arguments, h.Key(j.key))
-		if err != nil {
-			if ctx.Err() != nil {
-				s.t.Errorf("job %v did not finish; it was last told: %s", j, last.Body)
-			}
-			s.note("no answer")
-			for s.plane.URL() == "" && ctx.Err() == nil {
-				time.Sleep(5 * time.Millisecond)
-			}
-			continue
-		}
+	s.repeat(ctx, bot, j, func(o h.Outcome) bool {
 		s.acknowledged(o.ID, o.State)
 		switch {
 		case o.State == succeeded:
@@ -176,8 +207,8 @@ func (s *storm) finish(ctx context.Context, bot *h.Agent, j job) {
 			s.t.Errorf("job %v was told: %s", j, o.Body)
 		}
 		last = o
-	}
-	s.note(j.kind)
+		return successes == 0
+	})
 }
 
 func (s *storm) inLedger(j job) bool {

@@ -16,7 +16,10 @@ import (
 // routes are those of the REST door.
 var routes = []string{
 	"POST /v1/actions", "GET /v1/actions", "GET /v1/actions/{id}", "GET /v1/actions/{id}/result", "GET /v1/actions/{id}/trail",
-	"POST /v1/actions/{id}/cancel", "POST /v1/actions/{id}/resolve",
+	"POST /v1/actions/{id}/cancel", "POST /v1/actions/{id}/resolve", "POST /v1/actions/{id}/callback", "POST /v1/dry-runs",
+	"POST /v1/tasks/{id}/plan", "POST /v1/tasks/{id}/complete", "POST /v1/tasks/{id}/steer", "POST /v1/tasks/{id}/cancel",
+	"POST /v1/tasks/{id}/pause", "POST /v1/tasks/{id}/resume", "POST /v1/tasks/{id}/patch", "POST /v1/tasks/{id}/rollback",
+	"GET /v1/grants", "POST /v1/grants/{id}/revoke", "GET /v1/freezes", "POST /v1/freezes", "POST /v1/freezes/lift",
 	"GET /v1/approvals", "GET /v1/approvals/{id}", "POST /v1/approvals/{id}/approve", "POST /v1/approvals/{id}/deny",
 	"POST /v1/tasks", "GET /v1/tasks", "GET /v1/tasks/{id}", "GET /v1/tools", "POST /v1/tools/accept", "POST /v1/reload",
 	"POST /v1/tokens", "GET /v1/tokens", "POST /v1/tokens/{id}/revoke",
@@ -71,7 +74,7 @@ func TestOpenAPIDocumentListsTheRoutesAndDescribesTheirRealAnswers(t *testing.T)
 		fits("POST /v1/actions", o.Response)
 	}
 	admin := p.Admin()
-	for _, path := range []string{"actions", "approvals", "tasks", "tools", "tokens", "audit", "audit/checkpoint"} {
+	for _, path := range []string{"actions", "approvals", "tasks", "tools", "tokens", "grants", "freezes", "audit", "audit/checkpoint"} {
 		fits("GET /v1/"+path, admin.Get("/v1/"+path))
 	}
 	fits("GET /v1/actions/{id}", admin.Get("/v1/actions/none"))

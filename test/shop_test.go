@@ -28,8 +28,10 @@ func refund(amount any) string { return fmt.Sprintf(`{"order_id":"A-1","amount":
 // settings are what a test adds to the shop's config. Each is one line of YAML.
 type settings struct {
 	// approvals replaces a hold that is short, so that no test waits for it.
-	approvals, limits, secrets string
-	provider, capability, rule string
+	approvals, limits, secrets          string
+	provider, capability, rule, budgets string
+	// pay replaces the declaration of shop.pay.
+	pay string
 }
 
 // shopConfig allows reads, tickets and mail; asks for a deploy; and allows money
@@ -49,9 +51,10 @@ capabilities:
   shop.get_o*: {effect: read}
   shop.get_c*: {effect: read, returns: [sensitive]}
   shop.open_t*: {effect: reversible, outbound: false}
-  shop.pay: {idempotency_key: args.order_id}
+  shop.pay: {%s}
   %s
 policy:
+  budgets: [%s]
   rules:
     - {id: harmless, match: "*", when: 'capability.effect != "irreversible"', decision: allow}
     - {id: mail, match: shop.send_email, decision: allow, waive: [irreversible]}
@@ -65,7 +68,8 @@ policy:
       alternatives: [shop.open_ticket]
     - {id: deploys, match: shop.deploy, decision: ask}
     %s
-`, cmp.Or(more.approvals, "hold: 100ms"), more.limits, more.secrets, mcp, more.provider, more.capability, more.rule)
+`, cmp.Or(more.approvals, "hold: 100ms"), more.limits, more.secrets, mcp, more.provider,
+		cmp.Or(more.pay, "idempotency_key: args.order_id"), more.capability, more.budgets, more.rule)
 }
 
 // openShop starts the shop behind a plane, and connects an agent named bot.

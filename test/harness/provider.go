@@ -38,6 +38,8 @@ type Call struct {
 	// Connection names the session or process that the call came by.
 	Connection string
 	Header     http.Header
+	// Key is the idempotency key in the call's _meta, if it has one.
+	Key string
 }
 
 // Answer is a tool's result or, with a Status, the body of a bare HTTP answer.

@@ -64,7 +64,10 @@ func (p *Provider) respond(method string, params JSON, request, response http.He
 		}
 		answer = Answer{Result: `{"tools":[` + strings.Join(tools, ",") + `]}`}
 	case method == "tools/call":
-		call := Call{len(p.ledger) + 1, params.Text("name"), params.Get("arguments"), cmp.Or(request.Get(headerProcess), session), request}
+		call := Call{
+			Number: len(p.ledger) + 1, Tool: params.Text("name"), Arguments: params.Get("arguments"),
+			Connection: cmp.Or(request.Get(headerProcess), session), Header: request, Key: params.Text("_meta.actionplane/idempotency_key"),
+		}
 		p.ledger = append(p.ledger, call)
 		script := p.scripts[call.Tool]
 		if script == nil {
