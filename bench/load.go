@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"math"
 	"net/http"
 	"os"
+	"os/exec"
 	"strings"
 	"time"
 
@@ -28,7 +30,7 @@ type caller func(tool, arguments string) ([]byte, error)
 // side is one gateway under a scenario's load.
 type side struct {
 	start     func() (gateway, error)
-	connect   func(gateway) (caller, error)
+	connect   func(*gateway) (caller, error)
 	gateway   gateway
 	callers   []caller
 	latencies []time.Duration
@@ -53,8 +55,8 @@ func measure(s scenario, sides ...*side) (samples []sample, err error) {
 	transport.CloseIdleConnections()
 	for _, one := range sides {
 		memory := peakMemory(one.gateway.cmd.Process.Pid)
-		if err = errors.Join(err, one.gateway.stop()); err == nil {
-			used := one.gateway.cmd.ProcessState.UserTime() + one.gateway.cmd.ProcessState.SystemTime()
+		used, stopErr := one.gateway.stop()
+		if err = errors.Join(err, stopErr); err == nil {
 			samples = append(samples, sample{used / time.Duration(len(one.latencies)), median(one.latencies), memory})
 		}
 	}
@@ -70,7 +72,7 @@ func (one *side) load(s scenario, each int) error {
 	for client := range s.clients {
 		clients.Go(func() (err error) {
 			if one.callers[client] == nil {
-				one.callers[client], err = one.connect(one.gateway)
+				one.callers[client], err = one.connect(&one.gateway)
 			}
 			for n := first + client*each; n < first+(client+1)*each && err == nil; n++ {
 				order := fmt.Sprintf("order-%d", n)
@@ -122,9 +124,37 @@ func (g gateway) header() http.Header {
 	return http.Header{"Authorization": {"Bearer " + g.token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 }
 
-func mcpCaller(g gateway) (caller, error) {
+const (
+	initialize = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"load","version":"1"}}}`
+	toolCall   = `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":%s}}`
+)
+
+// stdioCaller is for one client only.
+func stdioCaller(g *gateway) (caller, error) {
+	bridge := exec.Command(g.cmd.Path, "mcp", "shop", "--data", g.data)
+	in, inErr := bridge.StdinPipe()
+	out, outErr := bridge.StdoutPipe()
+	if err := errors.Join(inErr, outErr, bridge.Start()); err != nil {
+		return nil, err
+	}
+	g.bridges = append(g.bridges, bridge)
+	lines, id := bufio.NewReader(out), 0
+	exchange := func(message string) ([]byte, error) {
+		if _, err := io.WriteString(in, message+"\n"); err != nil {
+			return nil, err
+		}
+		return lines.ReadBytes('\n')
+	}
+	_, err := exchange(initialize)
+	return func(tool, arguments string) ([]byte, error) {
+		id++
+		return exchange(fmt.Sprintf(toolCall, id, tool, arguments))
+	}, err
+}
+
+func mcpCaller(g *gateway) (caller, error) {
 	url, header := g.base+g.mcp, g.header()
-	_, answered, err := post(url, header, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"load","version":"1"}}}`)
+	_, answered, err := post(url, header, initialize)
 	if err != nil {
 		return nil, err
 	}
@@ -134,12 +164,12 @@ func mcpCaller(g gateway) (caller, error) {
 	id := 0
 	return func(tool, arguments string) ([]byte, error) {
 		id++
-		answer, _, err := post(url, header, fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, id, tool, arguments))
+		answer, _, err := post(url, header, fmt.Sprintf(toolCall, id, tool, arguments))
 		return answer, err
 	}, err
 }
 
-func restCaller(g gateway) (caller, error) {
+func restCaller(g *gateway) (caller, error) {
 	header := g.header()
 	return func(tool, arguments string) ([]byte, error) {
 		answer, _, err := post(g.base+"/v1/actions", header, fmt.Sprintf(`{"capability":"shop.%s","arguments":%s}`, tool, arguments))

@@ -20,7 +20,7 @@ import (
 // A scenario is one kind of load. The baseline always gets it over MCP.
 type scenario struct {
 	name, tool     string
-	door           func(gateway) (caller, error)
+	door           func(*gateway) (caller, error)
 	clients, calls int
 	bytes          int
 }
@@ -31,6 +31,9 @@ var scenarios = []scenario{
 	{"MCP write, 1 client", "write", mcpCaller, 1, 3000, 100},
 	{"MCP read, 1 client", "read", mcpCaller, 1, 3000, 100},
 	{"MCP write of 1 MB, 1 client", "write", mcpCaller, 1, 60, 1 << 20},
+	{"MCP write of 16 MB, 1 client", "write", mcpCaller, 1, 10, 16e6},
+	{"MCP write with preview and verify, 32 clients", "verified", mcpCaller, 32, 8000, 100},
+	{"stdio write, 1 client", "write", stdioCaller, 1, 3000, 100},
 	{"REST write, 32 clients", "write", restCaller, 32, 24000, 100},
 }
 

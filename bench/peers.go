@@ -28,7 +28,7 @@ func play(role string) error {
 		}
 	}
 	server := mcp.NewServer(&mcp.Implementation{Name: "bench", Version: "1"}, nil)
-	for _, name := range []string{"read", "write"} {
+	for _, name := range []string{"read", "write", "verified"} {
 		server.AddTool(&mcp.Tool{Name: name, InputSchema: json.RawMessage(schema)}, handle)
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -37,7 +37,7 @@ func play(role string) error {
 	}
 	fmt.Printf(`{"url":"http://%s"}`+"\n", listener.Addr())
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	err = http.Serve(listener, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{JSONResponse: true}))
+	err = http.Serve(listener, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{JSONResponse: true, MaxRequestBodyBytes: 32 << 20}))
 	if ctx.Err() != nil {
 		return nil
 	}

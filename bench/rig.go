@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 const config = `version: 1
@@ -15,10 +16,14 @@ providers:
   shop: {mcp: {url: %q}}
 capabilities:
   shop.read: {effect: read, returns: [untrusted, sensitive]}
+  shop.verified:
+    resource: {id: args.order_id}
+    preview: {call: shop.read, args: &order {order_id: args.order_id, amount: args.amount, note: args.note}}
+    verify: {call: shop.read, args: *order, expect: observed.amount == args.amount}
 policy:
   rules:
     - {id: reads, match: "*", when: 'capability.effect == "read"', decision: allow}
-    - {id: small, match: shop.write, when: args.amount > 0 && args.amount <= 50, decision: allow, waive: [irreversible]}
+    - {id: small, match: [shop.write, shop.verified], when: args.amount > 0 && args.amount <= 50, decision: allow, waive: [irreversible]}
     - {id: large, match: shop.write, when: args.amount > 50, decision: ask}
 `
 
@@ -33,6 +38,9 @@ type gateway struct {
 	cmd *exec.Cmd
 	// base is its address, and mcp the path of the echo server's tools.
 	base, mcp, token string
+	// data is its data folder, and bridges the processes that join it for stdio clients.
+	data    string
+	bridges []*exec.Cmd
 }
 
 func newRig(binary string) (*rig, error) {
@@ -64,7 +72,7 @@ func newRig(binary string) (*rig, error) {
 }
 
 func (r *rig) close() {
-	_ = r.echo.stop()
+	_, _ = r.echo.stop()
 	_ = os.RemoveAll(r.dir)
 }
 
@@ -81,7 +89,7 @@ func (r *rig) plane() (gateway, error) {
 		return gateway{}, fmt.Errorf("making a token: %w", err)
 	}
 	g, err := start(r.binary, "serve", "--json", "--config", file, "--data", data, "--listen", "127.0.0.1:0")
-	g.mcp, g.token = "/mcp/shop", strings.TrimSpace(string(token))
+	g.data, g.mcp, g.token = data, "/mcp/shop", strings.TrimSpace(string(token))
 	return g, err
 }
 
@@ -105,4 +113,11 @@ func start(program string, args ...string) (gateway, error) {
 	return gateway{cmd: cmd, base: said.URL}, nil
 }
 
-func (g gateway) stop() error { return errors.Join(g.cmd.Process.Signal(os.Interrupt), g.cmd.Wait()) }
+// stop returns the CPU time that the gateway's processes have used.
+func (g gateway) stop() (used time.Duration, err error) {
+	for _, cmd := range append(g.bridges, g.cmd) {
+		err = errors.Join(err, cmd.Process.Signal(os.Interrupt), cmd.Wait())
+		used += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	}
+	return used, err
+}
