@@ -112,9 +112,10 @@ func (r *Rule) check(d *decoder, n *node) {
 		d.fail(n.get("waive").line, "waive belongs only on a rule whose decision is allow")
 	}
 	for _, key := range written(n, "approvers", "quorum", "not_requester") {
-		if r.Decision == action.Deny {
+		switch r.Decision {
+		case action.Deny:
 			d.fail(n.get(key).line, "%s has no place on a deny rule, which nobody can approve; use decision: ask", key)
-		} else if r.Decision == action.Allow {
+		case action.Allow:
 			d.fail(n.get(key).line, "%s has no place on an allow rule, which asks nobody; put it on a rule with decision: ask", key)
 		}
 	}

@@ -40,6 +40,9 @@ func scanAction(rows *sql.Rows) (*action.Action, error) {
 
 // Action returns the latest revision of an action.
 func (s *Store) Action(id string) (*action.Action, error) {
+	if a, ok := s.looks.Peek(id); ok {
+		return a, nil
+	}
 	const query = selectActions + " WHERE a.id = ?"
 	a, err := one(s.readers, scanAction, query, id)
 	if !errors.Is(err, ErrNotFound) {

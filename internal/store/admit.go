@@ -81,7 +81,9 @@ func (s *Store) Admit(admission Admission) (priors []Prior, err error) {
 		return t.index(admission, newRow(a, seq, fingerprint))
 	})
 	if err == nil && seq != 0 {
-		a.Revision, a.Path = seq, nil
+		if a.Revision, a.Path = seq, nil; a.Role.Looks() && a.State.Final() && a.Input.Size+a.Output.Size <= maxInline {
+			s.looks.Add(a.ID, a)
+		}
 	}
 	if err == nil && overrun != nil {
 		return nil, overrun

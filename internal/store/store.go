@@ -21,6 +21,7 @@ import (
 	"github.com/pressly/goose/v3"
 	"modernc.org/sqlite"
 
+	"actionplane/internal/action"
 	"actionplane/internal/task"
 )
 
@@ -47,6 +48,9 @@ type Store struct {
 	tasks   *lru.Cache[string, *task.Task]
 	taskMu  sync.Mutex
 	history historyMark
+	// looks has the plane's own latest reads, which never change once they have ended.
+	// A verified write consults its own several times within milliseconds.
+	looks *lru.Cache[string, *action.Action]
 }
 
 // Open opens the store in dir, creating or migrating it as needed.
@@ -86,6 +90,9 @@ func (s *Store) open() error {
 		return err
 	}
 	if s.tasks, err = lru.New[string, *task.Task](4096); err != nil {
+		return err
+	}
+	if s.looks, err = lru.New[string, *action.Action](128); err != nil {
 		return err
 	}
 	s.sealer, err = newSealer(s)

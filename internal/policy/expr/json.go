@@ -3,6 +3,7 @@ package expr
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -106,7 +107,7 @@ func digestFunction() cel.EnvOption {
 		cel.UnaryBinding(func(value ref.Val) ref.Val {
 			digest, err := Digest(value)
 			switch {
-			case err == ErrUnknown:
+			case errors.Is(err, ErrUnknown):
 				return types.NewUnknown(0, nil)
 			case err != nil:
 				return Failure(err)

@@ -56,7 +56,7 @@ func (t *httpTransport) close() {
 	if t.hasSession() && !errors.Is(context.Cause(t.conn.ctx), errSessionLost) {
 		ctx, cancel := context.WithTimeout(context.Background(), goodbyeWait)
 		defer cancel()
-		if response, err := t.do(ctx, http.MethodDelete, *t.header.Load(), nil); err == nil {
+		if response, err := t.do(ctx, http.MethodDelete, *t.header.Load(), nil); err == nil { //nolint:bodyclose // Release closes it
 			once.Release(response)
 		}
 	}
@@ -87,7 +87,7 @@ func (t *httpTransport) post(ctx context.Context, message *outgoing) (jsontext.V
 		wire.SetHeaders(header, message.method, message.params)
 		message.repeated.Set(header, message.params.Get("arguments"))
 	}
-	response, err := t.do(ctx, http.MethodPost, header, message.body)
+	response, err := t.do(ctx, http.MethodPost, header, message.body) //nolint:bodyclose // each way on closes it
 	if err != nil {
 		return nil, err
 	}

@@ -52,7 +52,7 @@ func (t *httpTransport) follow(ctx context.Context, response *http.Response, req
 			return nil, once.Unanswered(ctx, err)
 		}
 		// However this fails, it says nothing of the request: that stays lost.
-		if response, _ = t.openStream(ctx, t.headerWith(wire.HeaderLastEvent, at.ID)); response == nil {
+		if response, _ = t.openStream(ctx, t.headerWith(wire.HeaderLastEvent, at.ID)); response == nil { //nolint:bodyclose // read closes it
 			return nil, err
 		}
 	}
@@ -97,9 +97,10 @@ func failure(response *http.Response, id jsontext.Value) error {
 		return errors.New(once.StatusText(status))
 	}
 	refused := &refusal{status: status}
-	for raw := range wire.Messages(response, maxErrorBody) {
-		m, _ := wire.Parse(raw)
-		refused.object, refused.addressed = m.Error, id != nil && bytes.Equal(m.ID, id)
+	for raw, err := range wire.Messages(response, maxErrorBody) {
+		if m, _ := wire.Parse(raw); err == nil {
+			refused.object, refused.addressed = m.Error, id != nil && bytes.Equal(m.ID, id)
+		}
 		break
 	}
 	if refused.object == nil {
@@ -134,8 +135,8 @@ func (t *httpTransport) listen() error {
 	}
 	defer response.Body.Close()
 	t.conn.rounds.require() // A change until now went unheard.
-	for raw := range wire.Messages(response, maxErrorBody) {
-		if m, err := wire.Parse(raw); err == nil && m.Method != "" {
+	for raw, err := range wire.Messages(response, maxErrorBody) {
+		if m, _ := wire.Parse(raw); err == nil && m.Method != "" {
 			t.conn.receive(m)
 		}
 	}

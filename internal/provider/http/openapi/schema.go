@@ -97,7 +97,7 @@ func (c *converter) convert(schema any, hidden ...string) any {
 			to[key] = value
 		}
 	}
-	return modernize(from, to)
+	return translate(from, to)
 }
 
 // keyword returns the converted value of a keyword, or nil to drop it. It drops
@@ -160,8 +160,8 @@ func (c *converter) define(ref string) string {
 	return name
 }
 
-// modernize says in JSON Schema what OpenAPI's own keywords meant.
-func modernize(from, to object) object {
+// translate says in JSON Schema what OpenAPI's own keywords meant.
+func translate(from, to object) object {
 	for exclusive, bound := range map[string]string{"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"} {
 		if on, isFlag := to[exclusive].(bool); isFlag {
 			delete(to, exclusive)
