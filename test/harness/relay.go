@@ -18,7 +18,7 @@ import (
 const (
 	relayFlag     = "-relay-to-provider"
 	headerProcess = "Harness-Process"
-	// Stubborn, after a provider's Command, has it outlive its input and ignore SIGTERM.
+	// Stubborn follows a provider's Command, and has it outlive its input and ignore SIGTERM.
 	Stubborn = "-stubborn"
 )
 
@@ -75,10 +75,10 @@ func relay(base string, stubborn bool) {
 		os.Exit(1)
 	}
 	defer life.Body.Close()
-	go func() {
-		_, _ = io.Copy(io.Discard, life.Body)
+	go func(body io.Reader) {
+		_, _ = io.Copy(io.Discard, body)
 		os.Exit(1)
-	}()
+	}(life.Body)
 	if stubborn {
 		signal.Ignore(syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	}
