@@ -7,8 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"actionplane/internal/action"
@@ -48,12 +46,24 @@ func (t *Task) Tree() map[string]any {
 	return tree
 }
 
+// draft is a copy of the document to change.
+func (t *Task) draft() map[string]any {
+	if t.Document == nil {
+		return map[string]any{}
+	}
+	return t.Tree()
+}
+
 // Apply commits a JSON Patch that was written for a version of the document.
 func (t *Task) Apply(version int, operations jsontext.Value) error {
 	if version != t.Version {
 		return fmt.Errorf("%w: it is at version %d, and the patch is for %d", ErrConflict, t.Version, version)
 	}
-	return t.commit(operations, jsonpatch.ApplyOptions{}, Patch{})
+	after, err := patched(t.draft(), operations)
+	if err != nil {
+		return err
+	}
+	return t.commit(after, Patch{}, nil)
 }
 
 // Propose commits what an action wants set, unless a patch since the version that
@@ -112,42 +122,46 @@ func (t *Task) untouched(changes []action.Change, since int) error {
 	return nil
 }
 
-// set gives each field its After, making objects on the way as needed.
+// set gives each field its After. Every name on a path is that of a member, a
+// number too, and the objects on the way are made as needed.
 func (t *Task) set(changes []action.Change, patch Patch) error {
-	type operation struct {
-		Op    string         `json:"op"`
-		Path  string         `json:"path"`
-		Value jsontext.Value `json:"value,omitzero"`
-	}
-	operations := make([]operation, len(changes))
-	for i, change := range changes {
-		if operations[i] = (operation{"add", change.Path, change.After}); change.After == nil {
-			operations[i].Op = "remove"
+	tree := t.draft()
+	for _, change := range changes {
+		if err := put(tree, slices.Collect(jsontext.Pointer(change.Path).Tokens()), change.After); err != nil {
+			return fmt.Errorf("%s cannot be set: %w", change.Path, err)
 		}
 	}
-	raw, err := json.Marshal(operations)
-	if err != nil {
-		return err
-	}
-	return t.commit(raw, jsonpatch.ApplyOptions{EnsurePathExistsOnAdd: true, AllowMissingPathOnRemove: true}, patch)
+	return t.commit(rawjson.Encode(tree), patch, changes)
 }
 
-func (t *Task) commit(operations jsontext.Value, options jsonpatch.ApplyOptions, patch Patch) error {
-	if _, err := rawjson.Parse(operations); err != nil {
-		return err
+// put sets a field or, with a nil value, removes it.
+func put(object map[string]any, path []string, value jsontext.Value) (err error) {
+	if len(path) == 0 {
+		return errors.New("it names no field")
 	}
-	decoded, err := jsonpatch.DecodePatch(operations)
-	if err != nil {
-		return fmt.Errorf("it is not a JSON Patch: %w", err)
+	name := path[0]
+	member, there := object[name]
+	inner, isObject := member.(map[string]any)
+	switch {
+	case len(path) == 1 && value == nil:
+		delete(object, name)
+	case len(path) == 1:
+		object[name], err = rawjson.Parse(value)
+	case isObject:
+		err = put(inner, path[1:], value)
+	case value == nil:
+	case there:
+		err = fmt.Errorf("%w: %q is not an object", ErrConflict, name)
+	default:
+		object[name] = map[string]any{}
+		err = put(object, path, value)
 	}
-	before := rawjson.Encode(t.Tree())
-	options.AccumulatedCopySizeLimit = MaxDocument
-	after, err := decoded.ApplyWithOptions(before, &options)
-	if errors.Is(err, jsonpatch.ErrTestFailed) {
-		return fmt.Errorf("%w: %w", ErrConflict, err)
-	} else if err != nil {
-		return err
-	}
+	return err
+}
+
+// commit makes a document the next version. The fields that were meant count as
+// touched even if they had those values already; with nil, those that differ do.
+func (t *Task) commit(after jsontext.Value, patch Patch, meant []action.Change) error {
 	old := t.Tree()
 	if err := t.SetDocument(after); err != nil {
 		return err
@@ -155,7 +169,10 @@ func (t *Task) commit(operations jsontext.Value, options jsonpatch.ApplyOptions,
 	t.Version++
 	patch.Version, patch.Changes = t.Version, action.Diff(old, t.Tree())
 	t.LastPatch, t.Touched = &patch, maps.Collect(maps.All(t.Touched))
-	for _, change := range patch.Changes {
+	if meant == nil {
+		meant = patch.Changes
+	}
+	for _, change := range meant {
 		t.Touched[change.Path] = patch.Touch
 	}
 	if len(t.Touched) > maxTouched { // the whole document then counts as touched

@@ -42,6 +42,9 @@ type Task struct {
 	Steering []Steering   `json:"steering,omitempty"`
 	Paused   *action.Note `json:"paused,omitzero"`
 	Cancel   *Cancel      `json:"cancel,omitzero"`
+	// Completing is the last action that set about completing the task. While that
+	// runs, no other call is sent.
+	Completing string `json:"completing,omitzero"`
 	// Completion is the action that completed the task, with its claim and evidence.
 	Completion   string                    `json:"completion,omitzero"`
 	Verification action.VerificationStatus `json:"verification,omitzero"`
@@ -122,6 +125,9 @@ func (t *Task) To(next State, now time.Time) error {
 	}
 	return nil
 }
+
+// PausedByPerson reports whether the task has a pause that no agent can end.
+func (t *Task) PausedByPerson() bool { return t.State == Paused && !t.Paused.By.Has(action.RoleAgent) }
 
 // Steered reports whether steering waits for its safe point.
 func (t *Task) Steered() bool {
