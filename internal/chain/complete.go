@@ -37,6 +37,7 @@ func (c *Chain) judgeCompletion(ctx context.Context, call *call) error {
 		call.fail(action.FixArguments, action.CodeInvalidArguments, "Task %s lasts as long as its credential, and cannot be completed.", t.ID)
 		return nil
 	}
+	a.TaskVersion = t.Version
 	findings, err := c.looseEnds(call)
 	if err != nil {
 		return err
@@ -81,11 +82,9 @@ func (c *Chain) looseEnds(call *call) (findings []action.Finding, err error) {
 			found("action %s (%s, %s) has ended, and needs nobody", a.ID, a.Capability, a.State)
 		}
 	}
-	for _, id := range f.ids[:len(f.ids)-1] {
-		if child, err := c.Store.Task(id); err != nil {
-			return nil, err
-		} else if !child.State.Final() {
-			found("task %s has ended", id)
+	for _, child := range f.under {
+		if !child.State.Final() {
+			found("task %s has ended", child.ID)
 		}
 	}
 	var claim Claim
@@ -151,9 +150,28 @@ func unmet(findings []action.Finding, err error) []action.Finding {
 	return findings
 }
 
-// complete ends a task whose claim has been checked, and accepted if need be.
+// completing reports whether a task's completion is taking its last look.
+func (c *Chain) completing(t *task.Task) bool {
+	if t.Completing == "" {
+		return false
+	}
+	a, err := c.Store.Action(t.Completing)
+	return err != nil || a.InFlight()
+}
+
+// complete ends a task whose claim has been checked, and accepted if need be. It
+// stops the task's calls before it looks, so none is sent unseen.
 func (c *Chain) complete(call *call) (any, error) {
 	a := call.action
+	if _, err := c.updateTask(a.TaskID, nil, func(t *task.Task, _ time.Time) error {
+		if c.completing(t) {
+			return errorf(ErrConflict, "action %s is completing the task already", t.Completing)
+		}
+		t.Completing = a.ID
+		return unended(t)
+	}); err != nil {
+		return nil, err
+	}
 	if findings, err := c.looseEnds(call); err != nil || len(findings) > 0 {
 		return nil, errors.Join(err, errorf(ErrConflict, "the task has gone on since it was checked: %s", account(findings)))
 	}
@@ -165,11 +183,22 @@ func (c *Chain) complete(call *call) (any, error) {
 		return nil, err
 	}
 	t, err := c.updateTask(a.TaskID, nil, func(t *task.Task, now time.Time) error {
-		t.Completion, t.Verification = a.ID, a.Verification.Status
+		if t.Version != a.TaskVersion {
+			return errorf(ErrConflict, "the task's state has been patched since it was checked")
+		}
+		t.Completing, t.Completion, t.Verification = "", a.ID, a.Verification.Status
 		return move(t, task.Completed, now)
 	})
 	if err != nil {
 		return nil, err
+	}
+	// Nobody need decide any other claim.
+	for _, other := range f.unfinished {
+		if other.State == action.WaitingApproval {
+			if _, err := c.cancel(other, action.Note{By: a.Actor, At: t.EndedAt, Reason: "the task is complete"}); err != nil && !errors.Is(err, ErrConflict) {
+				return nil, err
+			}
+		}
 	}
 	return t, c.dropGrants("its task has ended", func(g *approval.Grant) bool { return g.TaskID == t.ID })
 }

@@ -74,6 +74,8 @@ func (c *Chain) halt(call *call) {
 			call.deny("task", action.Retryable, action.CodeTaskHalted, "Task "+t.ID+" is paused by "+t.Paused.By.Name+because(t.Paused))
 		} else if t.Steered() && a.Effect != action.Read {
 			call.deny("task", action.Retryable, action.CodeTaskHalted, "Task "+t.ID+" is about to change course, once its writes in flight have ended.")
+		} else if c.completing(t) && t.Completing != a.ID {
+			call.deny("task", action.Retryable, action.CodeTaskHalted, "Task "+t.ID+" is being completed.")
 		}
 		if call.refusal != nil {
 			call.refusal.passes = true
@@ -85,11 +87,17 @@ func (c *Chain) halt(call *call) {
 func outdating(t *task.Task, a *action.Action) *task.Steering {
 	for i := range t.Steering {
 		// A read that is under way is harmless, and is let be.
-		if s := &t.Steering[i]; s.Applied != "" && action.Older(a.ID, s.Applied) && matchesAny(s.Voids, a.Capability) && (a.Effect != action.Read || !a.InFlight()) {
+		if s := &t.Steering[i]; s.Applied != "" && action.Older(a.ID, s.Applied) && voids(s, a) && (a.Effect != action.Read || !a.InFlight()) {
 			return s
 		}
 	}
 	return nil
+}
+
+// voids reports whether steering is about an action's tool or, for a plan, about
+// that of any step.
+func voids(s *task.Steering, a *action.Action) bool {
+	return slices.ContainsFunc(append(plannedTools(a), a.Capability), func(id string) bool { return matchesAny(s.Voids, id) })
 }
 
 func steered(s *task.Steering) action.Error {

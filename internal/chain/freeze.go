@@ -34,7 +34,8 @@ func (c *Chain) Freeze(by action.Actor, target Target, reason string) error {
 		return c.Forbid(by, "freeze", errors.New("freezing needs the role approver or admin"))
 	}
 	target, err := c.within(by, "freeze", target)
-	if _, frozen := c.freezeOf(target); err != nil || frozen {
+	// An operator's freeze takes the place of a tenant's, which the tenant could lift.
+	if freeze, frozen := c.freezeOf(target); err != nil || frozen && (freeze.By.Operator || !by.Operator) {
 		return err
 	}
 	return c.freezes.put(Freeze{target, action.Note{By: by, At: action.Now(), Reason: c.clean(reason, maxText)}}, target.Tenant, &by)

@@ -12,13 +12,14 @@ import (
 	"actionplane/internal/approval"
 	"actionplane/internal/policy"
 	"actionplane/internal/store"
+	"actionplane/internal/task"
 )
 
 // useGrant turns an ask into an allow, if a grant covers the call.
 func (c *Chain) useGrant(call *call, facts *policy.Facts) {
 	a := call.action
 	for _, grant := range c.grants.all() {
-		if !grant.Fits(a, call.tasks, call.now) || slices.Contains(call.spent, grant.ID) || !grant.Answers(a.Decision, a.Actor, c.Tokens.Check) {
+		if !grant.Fits(a, call.tasks, call.now) || slices.Contains(call.spent, grant.ID) || outdated(grant, call.tasks) || !grant.Answers(a.Decision, a.Actor, c.Tokens.Check) {
 			continue
 		}
 		if covers, err := call.capability.Rules.Covers(grant.Bound, facts); !covers || err != nil {
@@ -36,6 +37,14 @@ func (c *Chain) useGrant(call *call, facts *policy.Facts) {
 		}
 		return
 	}
+}
+
+// outdated reports whether a task has been steered since its grant was asked for.
+// An ancestor's grant stays in force, but not for the task that was steered.
+func outdated(grant *approval.Grant, tasks task.Lineage) bool {
+	return grant.TaskID != "" && slices.ContainsFunc(tasks, func(t *task.Task) bool {
+		return outdating(t, &action.Action{ID: grant.ActionID, Capability: grant.Capability}) != nil
+	})
 }
 
 // terms checks how far a yes is meant to reach, and fills in the defaults.

@@ -1,7 +1,9 @@
 package chain
 
 import (
+	"bytes"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +16,7 @@ import (
 	"actionplane/internal/policy"
 	"actionplane/internal/rawjson"
 	"actionplane/internal/store"
+	"actionplane/internal/task"
 )
 
 // history answers rules' questions about the earlier actions of a call's family
@@ -21,6 +24,8 @@ import (
 type history struct {
 	chain *Chain
 	call  *call
+	// exposed says whether the family has read untrusted content; nil until asked.
+	exposed *bool
 }
 
 const (
@@ -94,14 +99,21 @@ func (h *history) Untrusted(value string) (bool, error) {
 }
 
 // traceable reports whether a value could have come from an untrusted result: the
-// task has read one, and was not started with that value in its purpose.
+// family has read one, and was not started with that value in its purpose.
 func (h *history) traceable(value string) bool {
-	for _, t := range h.call.tasks {
-		if t.ParentID == "" && mentions(t.Purpose, value) {
-			return false
+	tasks := h.call.tasks
+	if value == "" || mentions(tasks.Root().Purpose, value) {
+		return false
+	}
+	if h.exposed == nil {
+		untrusted := func(t *task.Task) bool { return slices.Contains(t.Labels, action.Untrusted) }
+		if h.exposed = new(slices.ContainsFunc(tasks, untrusted)); !*h.exposed {
+			// A task that is still open has not given its labels to its parent yet.
+			others, err := h.chain.under(tasks.Root().ID)
+			*h.exposed = err != nil || slices.ContainsFunc(others, untrusted)
 		}
 	}
-	return value != "" && slices.Contains(h.call.tasks.Labels(), action.Untrusted)
+	return *h.exposed
 }
 
 // source returns the action in whose untrusted result a value first appeared, or
@@ -129,14 +141,24 @@ func (h *history) source(value string) (*action.Action, error) {
 	return nil, err
 }
 
-// holds reports whether JSON has a value in it, in JSON within a string too.
-func holds(raw jsontext.Value, value string) (found bool) {
-	tree, _ := rawjson.Parse(raw)
-	leaves(tree, "", func(_ jsontext.Pointer, text string) {
-		found = found || mentions(text, value) || strings.Contains(text, `\`) && jsontext.Value(text).Kind() != '0' && holds(jsontext.Value(text), value)
-	})
-	return found
+// holds reports whether JSON has a value in it: in a member's name too, and in JSON
+// within a string.
+func holds(raw jsontext.Value, value string) bool {
+	for decoder := jsontext.NewDecoder(bytes.NewReader(raw), jsontext.AllowDuplicateNames(true)); ; {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return false
+		}
+		if kind := token.Kind(); kind == '"' || kind == '0' {
+			if text := token.String(); mentions(text, value) || strings.Contains(text, `\`) && holds(jsontext.Value(text), value) {
+				return true
+			}
+		}
+	}
 }
+
+// fraction is a number that may be written with more zeros at its end.
+var fraction = regexp.MustCompile(`^-?\d+\.\d+$`)
 
 // mentions reports whether text has value in it, and not as part of a longer word.
 func mentions(text, value string) bool {
@@ -147,7 +169,11 @@ func mentions(text, value string) bool {
 			break
 		}
 		before, _ := utf8.DecodeLastRuneInString(text[:from+at])
-		after, _ := utf8.DecodeRuneInString(text[from+at+len(value):])
+		rest := text[from+at+len(value):]
+		if strings.HasPrefix(rest, "0") && fraction.MatchString(value) {
+			rest = strings.TrimLeft(rest, "0") // rules ask for 12.50 as 12.5
+		}
+		after, _ := utf8.DecodeRuneInString(rest)
 		if !inWord(before) && !inWord(after) {
 			return true
 		}

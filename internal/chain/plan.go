@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -80,11 +81,25 @@ func (p planned) ground(reason string) string {
 	return p.capability.ID + "@" + p.capability.Version + " " + reason
 }
 
+// plannedTools lists the tools of a plan's steps, by its grounds; of any other action, none.
+func plannedTools(a *action.Action) (ids []string) {
+	for _, ground := range a.Decision.AskedFor {
+		if at := strings.LastIndexByte(ground, '@'); a.Capability == CapabilityPlan && at >= 0 && strings.HasSuffix(ground, " step") {
+			ids = append(ids, ground[:at])
+		}
+	}
+	return ids
+}
+
 // judgePlan asks whoever would have to approve any of the steps.
 func (c *Chain) judgePlan(_ context.Context, call *call) error {
 	steps, err := call.steps()
 	if err != nil {
 		call.fail(action.FixArguments, action.CodeInvalidArguments, "The plan is refused: %s", sentence(err.Error()))
+		// Like any approved action, a plan waits for a tool that may yet come back.
+		call.refusal.passes = slices.ContainsFunc(plannedTools(call.action), func(id string) bool {
+			return call.catalog.Find(id) == nil && !call.catalog.Outdated(id, "")
+		})
 		return nil
 	}
 	a, summary := call.action, "Its steps:"

@@ -75,7 +75,7 @@ func (c *Chain) Resume(by action.Actor, id string) (*task.Task, error) {
 		if t.State != task.Paused {
 			return errorf(ErrConflict, "task %s is %s, not paused", id, t.State)
 		}
-		if by.Has(action.RoleAgent) && !t.Paused.By.Has(action.RoleAgent) {
+		if by.Has(action.RoleAgent) && t.PausedByPerson() {
 			return errorf(ErrForbidden, "a person paused this task, and only a person can resume it")
 		}
 		t.Paused = nil
@@ -104,12 +104,29 @@ func (c *Chain) CancelTask(by action.Actor, id string, ending Ending) (*task.Tas
 		if t.Implicit == task.OfCredential {
 			return errorf(ErrConflict, "task %s lasts as long as its credential: pause it, freeze the agent or revoke the token", id)
 		}
-		if t.State == task.Paused && by.Has(action.RoleAgent) && !t.Paused.By.Has(action.RoleAgent) && ending.Compensate {
-			return errorf(ErrForbidden, "a person paused this task, so an agent cannot have it make calls")
+		if ending.Compensate && by.Has(action.RoleAgent) {
+			if err := c.unpaused(id); err != nil {
+				return err
+			}
 		}
 		t.Cancel = &task.Cancel{Note: action.Note{By: by, At: now, Reason: c.clean(ending.Reason, maxText)}, Compensate: ending.Compensate, Failed: ending.Failed}
 		return move(t, task.Cancelling, now)
 	}))
+}
+
+// unpaused refuses if a person has paused a task, or one above or under it. Undos
+// pass a pause, so an agent must not be the one to start them.
+func (c *Chain) unpaused(id string) error {
+	f, err := c.familyOf(id)
+	if err != nil {
+		return err
+	}
+	for _, t := range slices.Concat(f.Lineage, f.under) {
+		if t.PausedByPerson() {
+			return errorf(ErrForbidden, "a person paused task %s, so an agent cannot have it make calls", t.ID)
+		}
+	}
+	return nil
 }
 
 func move(t *task.Task, state task.State, now time.Time) error {

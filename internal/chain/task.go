@@ -73,7 +73,7 @@ func (c *Chain) NewTask(by action.Actor, spec TaskSpec) (*task.Task, error) {
 	}
 	t := &task.Task{
 		ID: action.NewID("task"), State: task.Running, Purpose: c.clean(spec.Purpose, maxText), Actor: by, CreatedAt: action.Now(),
-		Kind: spec.Kind, ParentID: spec.ParentID, Limits: spec.Limits, Imposed: !by.Has(action.RoleAgent),
+		Kind: spec.Kind, ParentID: spec.ParentID, Limits: spec.Limits, Imposed: spec.Limits != task.Limits{} && !by.Has(action.RoleAgent),
 	}
 	tasks := c.Registry.Catalog().Config.Tasks
 	if _, known := tasks.Kinds[spec.Kind]; spec.Kind != "" && !known {
@@ -92,8 +92,13 @@ func (c *Chain) NewTask(by action.Actor, spec TaskSpec) (*task.Task, error) {
 		if err != nil {
 			return nil, err
 		}
-		if parent := elders[0]; len(elders) == maxDepth || parent.State == task.Cancelling || parent.State.Final() {
-			return nil, errorf(ErrConflict, "task %s is %s, or %d levels deep, and can have no more children", parent.ID, parent.State, maxDepth)
+		if len(elders) == maxDepth {
+			return nil, errorf(ErrConflict, "task %s is %d levels deep, and can have no children", spec.ParentID, maxDepth)
+		}
+		for _, elder := range elders {
+			if elder.State == task.Cancelling || elder.State.Final() {
+				return nil, errorf(ErrConflict, "task %s is %s, and no task can start under it", elder.ID, elder.State)
+			}
 		}
 		t.Labels = elders.Labels()
 	}

@@ -15,6 +15,7 @@ import (
 // family is a task with those under it, and what they have in hand.
 type family struct {
 	task.Lineage
+	under []*task.Task
 	// ids has the youngest first, and the task itself last.
 	ids        []string
 	unfinished []*action.Action
@@ -24,8 +25,11 @@ func (c *Chain) familyOf(id string) (f family, err error) {
 	if f.Lineage, err = c.lineage(id); err != nil {
 		return f, err
 	}
-	if f.ids, err = c.Store.Descendants(c.life, id); err != nil {
+	if f.under, err = c.under(id); err != nil {
 		return f, err
+	}
+	for _, t := range f.under {
+		f.ids = append(f.ids, t.ID)
 	}
 	f.ids = append(f.ids, id)
 	for _, id := range f.ids {
@@ -36,6 +40,16 @@ func (c *Chain) familyOf(id string) (f family, err error) {
 		f.unfinished = append(f.unfinished, actions...)
 	}
 	return f, nil
+}
+
+// under returns every task under one, the youngest first.
+func (c *Chain) under(id string) ([]*task.Task, error) {
+	ids, err := c.Store.Descendants(c.life, id)
+	tasks := make([]*task.Task, len(ids))
+	for i := 0; i < len(ids) && err == nil; i++ {
+		tasks[i], err = c.Store.Task(ids[i])
+	}
+	return tasks, err
 }
 
 // tend moves a task on towards the steering or the cancellation that it has been given.
@@ -69,7 +83,7 @@ func (c *Chain) applySteering(f family) error {
 		for _, a := range f.unfinished {
 			if _, err := c.update(a, &steering.By, func(next *action.Action, now time.Time) error {
 				queued := next.State == action.WaitingApproval || next.State == action.Authorized
-				if !queued || next.Role != "" || !matchesAny(steering.Voids, next.Capability) {
+				if !queued || next.Role != "" || !voids(&steering, next) {
 					return errMovedOn
 				}
 				withdraw(next, action.Cancelled, action.ApprovalVoid, now, steered(&steering))
@@ -122,6 +136,7 @@ func (c *Chain) windDown(f family) error {
 	if err != nil {
 		return err
 	}
+	slices.Reverse(history) // of two that started in one millisecond, the newer comes first
 	slices.SortStableFunc(history, func(a, b *action.Action) int { return b.StartedAt.Compare(a.StartedAt) })
 	var remaining []string
 	for _, a := range history {
@@ -129,11 +144,11 @@ func (c *Chain) windDown(f family) error {
 			a.SideEffect == action.SideEffectNone || a.Compensation.Status == action.Compensated {
 			continue
 		}
-		capability := c.Registry.Catalog().Find(a.Capability)
-		if request.Compensate && capability == nil && !c.Registry.Catalog().Outdated(a.Capability, a.CapabilityVersion) && time.Since(request.At) < lateWait {
-			return nil // its provider, or the server, has yet to start
-		}
-		if request.Compensate && capability != nil && capability.Declared.Compensate != nil && a.SideEffect != action.SideEffectUnknown && a.Compensation.Status == "" {
+		// The config is asked, not the tool: an undo waits for a tool that may yet come back.
+		catalog := c.Registry.Catalog()
+		declared, _ := catalog.Config.Declared(a.Capability)
+		gone := catalog.Find(a.Capability) == nil && catalog.Outdated(a.Capability, a.CapabilityVersion)
+		if request.Compensate && declared.Compensate != nil && !gone && a.SideEffect != action.SideEffectUnknown && a.Compensation.Status == "" {
 			return c.noteUndo(a, action.Compensation{Status: action.Compensating}, "")
 		}
 		remaining = append(remaining, a.ID)
@@ -144,6 +159,9 @@ func (c *Chain) windDown(f family) error {
 func (c *Chain) endFamily(f family, remaining []string) error {
 	own := f.Lineage[0]
 	if err := c.dropGrants("its task has ended", func(g *approval.Grant) bool { return slices.Contains(f.ids, g.TaskID) }); err != nil {
+		return err
+	}
+	if err := c.bequeath(f); err != nil {
 		return err
 	}
 	for _, id := range f.ids {
@@ -167,11 +185,11 @@ func (c *Chain) endFamily(f family, remaining []string) error {
 			return err
 		}
 	}
-	return c.bequeath(f)
+	return nil
 }
 
 // bequeath gives a task's parent the labels of all that ended under it, since what
-// they found comes back to it.
+// they found comes back to it. It goes before the ending, so that no crash skips it.
 func (c *Chain) bequeath(f family) error {
 	for _, id := range f.ids {
 		t, err := c.Store.Task(id)
