@@ -53,6 +53,9 @@ func Open(ctx context.Context, options Options) (*Plane, error) {
 		return nil, err
 	}
 	url, err := serve(ctx, p, file, cmp.Or(options.Listen, "127.0.0.1:0"))
+	if err == nil && options.ConfigText == "" {
+		err = dir.Remember(file)
+	}
 	if err != nil {
 		return nil, errors.Join(err, p.Close())
 	}

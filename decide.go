@@ -20,11 +20,11 @@ func (p *Plane) Approvals(ctx context.Context, by Identity) ([]Approval, error) 
 // Verdict is a person's yes. The zero Verdict approves the call as it is, once.
 type Verdict = chain.Verdict
 
-// Terms say how far a yes reaches, and Bound which calls it covers.
-type (
-	Terms = action.Terms
-	Bound = action.Bound
-)
+// Terms say how far a yes reaches.
+type Terms = action.Terms
+
+// Bound says which calls a yes covers.
+type Bound = action.Bound
 
 // Approve adds a person's yes, and returns the request as it then stands: it is
 // still pending if it needs more people, or if an edit raised something new. id
@@ -39,7 +39,7 @@ type Grant = approval.Grant
 
 // Grants returns those in force.
 func (p *Plane) Grants(by Identity) ([]*Grant, error) {
-	return as(by, func(actor action.Actor) ([]*Grant, error) { return p.plane.Grants(actor), nil })
+	return as(by, p.plane.Grants)
 }
 
 // Revoke ends a grant.

@@ -8,17 +8,36 @@ import (
 	"actionplane/internal/task"
 )
 
-// A Task is one piece of work. The other types describe it, and what can be asked of it.
 type (
-	Task     = task.Task
+	// Task is one piece of work.
+	Task = task.Task
+	// TaskSpec describes a task to start.
 	TaskSpec = chain.TaskSpec
-	Limits   = task.Limits
-	Scope    = task.Scope
-	Course   = chain.Course
-	Ending   = chain.Ending
-	Plan     = chain.Plan
-	Step     = chain.Step
-	Claim    = chain.Claim
+	// Limits are a task's stage and scope.
+	Limits = task.Limits
+	// Scope names the capabilities and objects that a task may touch.
+	Scope = task.Scope
+	// Course is new steering.
+	Course = chain.Course
+	// Ending asks for a task to end early.
+	Ending = chain.Ending
+	// Plan is a list of steps for a person to approve at once.
+	Plan = chain.Plan
+	// Step is a bounded call of a plan.
+	Step = chain.Step
+	// Claim says that a task is done, and gives the evidence.
+	Claim = chain.Claim
+)
+
+// The states of a task.
+const (
+	TaskRunning    = task.Running
+	TaskWaiting    = task.Waiting
+	TaskPaused     = task.Paused
+	TaskCancelling = task.Cancelling
+	TaskCompleted  = task.Completed
+	TaskFailed     = task.Failed
+	TaskCancelled  = task.Cancelled
 )
 
 // own returns a task as the caller's own copy.

@@ -80,3 +80,15 @@ func TestA13EditOfAnObjectThatNobodyHasSeenAsksAgain(t *testing.T) {
 	approve(p, bot.Call("shop.refund", refund(100)).Is(waiting).Replays(asked))
 	h.Equal(t, "refunded", [2]int{b.order("A-1").Refunded, b.order("B-2").Refunded}, [2]int{0, 27})
 }
+
+func TestEachEventOfAnEditedCallShowsTheArgumentsOfItsTime(t *testing.T) {
+	t.Parallel()
+	_, p, bot := openShop(t, h.REST, settings{})
+	asked := bot.Call("shop.refund", refund(100)).Is(waiting)
+	p.Run("approve", asked.ApprovalID, "--args", refund(60))
+	p.Await(asked.ID, succeeded)
+	log := events(p, "action")
+	h.Equal(t, "the last event", log[0].Text("arguments.amount"), "60")
+	h.Equal(t, "the first event", log[len(log)-1].Text("arguments.amount"), "100")
+	h.Contains(t, p.Exits(1, "deny", asked.ID), "already approved")
+}

@@ -103,6 +103,7 @@ func TestGrantEndsWithItsUsesItsTimeOrItsApproversCredential(t *testing.T) {
 	}
 	s.grant(asked, "--scope", "class", "--when", `args.account == "counted"`, "--uses", "2")
 	pay("counted", 400).Is(succeeded)
+	h.Contains(t, s.Run("grants"), "1 of 2 uses left")
 	pay("counted", 401).Is(succeeded)
 	pay("counted", 402).Is(waiting)
 
@@ -141,7 +142,7 @@ func TestGrantAnswersOnlyTheGroundsSeenAndLiftsNoDenialOrBudget(t *testing.T) {
 	s.Reload(s.config(siteExtras{rules: []string{
 		`{id: new-reason, match: ops.pay, when: args.account == "new", decision: ask}`,
 		`{id: blocked, match: ops.pay, when: args.account == "blocked", decision: deny}`,
-	}}) + "  budgets: [{id: daily, match: ops.pay, sum: args.amount, limit: 50, window: 24h}]\n")
+	}, budgets: "{id: daily, match: ops.pay, sum: args.amount, limit: 50, window: 24h}"}))
 	s.bot.Call("ops.pay", payment("new", 1)).Is(waiting)
 	s.bot.Call("ops.pay", payment("blocked", 1)).Is(denied).Says("blocked")
 	s.bot.Call("ops.pay", payment("acme", 30)).Is(succeeded)

@@ -144,3 +144,14 @@ func TestPromise12AnotherTenantsPeopleSeeAndChangeNothing(t *testing.T) {
 	other.Post("/v1/tokens/bot/revoke", "").Is(http.StatusOK)
 	a.Call("shop.deploy", `{}`).Is(waiting).Replays(asked)
 }
+
+func TestAgentSeesAnothersActionOnlyOnceItsOwnCallHasJoinedIt(t *testing.T) {
+	t.Parallel()
+	_, p, bot := openShop(t, h.REST, settings{})
+	paid, colleague := bot.Call("shop.pay", refund(10)).Is(succeeded), p.Agent(h.REST, "colleague")
+	colleague.Get("/v1/actions/" + paid.ID).Is(http.StatusNotFound)
+	h.Lacks(t, colleague.Call("shop.pay", refund(11)).Is(failed).Body, paid.ID)
+	colleague.Get("/v1/actions/" + paid.ID).Is(http.StatusNotFound)
+	colleague.Call("shop.pay", refund(10)).Is(succeeded).Replays(paid)
+	colleague.Get("/v1/actions/" + paid.ID).Is(http.StatusOK)
+}

@@ -91,3 +91,15 @@ func TestLimitOnOpenApprovalsHoldsForCallsThatComeAtOnce(t *testing.T) {
 	}
 	h.Equal(t, "requests in the inbox", len(p.Inbox()), 2)
 }
+
+func TestLimitOnValues(t *testing.T) {
+	t.Parallel()
+	shop, p, bot := openShop(t, h.MCP, settings{})
+	list := func(n int) string { return `{"ids":[` + strings.Repeat("0,", n) + `0]}` }
+	refused := bot.Call("shop.send_email", list(1_000_000)).Is(failed).Says("values", "Nothing ran")
+	kept := p.Action(refused.ID).Get("arguments")
+	h.Contains(t, kept, "actionplane/excerpt", "sha256", "0,0,0")
+	h.Equal(t, "the record is an excerpt", len(kept) < 16<<10, true)
+	bot.Call("shop.send_email", list(100_000)).Is(succeeded)
+	shop.Ran("", 1)
+}

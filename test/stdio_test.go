@@ -138,7 +138,38 @@ func TestWindowOutlivesACrashOfItsServerAndRepeatsNothing(t *testing.T) {
 	inFlight := w.Go("shop.refund", refund(10))
 	shop.Await("refund", 1)
 	p.Kill()
-	inFlight().Is(noAction).Says("Repeating the call is safe")
+	inFlight().Is(noAction).Says("It may have run", "Repeating it on this connection is safe")
 	w.Call("shop.refund", refund(10)).Is(unknown)
 	shop.Ran("refund", 1)
+}
+
+func TestSameCallToAWrapWithAnotherEnvironmentAsksAPerson(t *testing.T) {
+	t.Parallel()
+	files, p := newFiles(t), h.New(t, "")
+	files.Define(`{"name":"append","inputSchema":{"type":"object"},"annotations":{"destructiveHint":false,"openWorldHint":false}}`)
+	wrap, clean := append([]string{"--"}, files.Command()...), slices.Clip(p.Env)
+	p.Env = append(clean, "ACCOUNT=one")
+	files.Stall("append")
+	p.Window(wrap...).Go("append", `{}`)
+	files.Await("append", 1)
+	p.Kill()
+
+	p.Env = append(clean, "ACCOUNT=two")
+	p.Window(wrap...).Go("append", `{}`)
+	h.Eventually(t, "a person is asked", func() bool { return strings.Contains(p.Run("approvals"), "another environment") })
+	files.Ran("append", 1)
+}
+
+func TestWrappedCommandIsApprovedFromAFolderWithItsOwnConfig(t *testing.T) {
+	t.Parallel()
+	files, p := newFiles(t), h.New(t, "")
+	erased := p.Window(append([]string{"--"}, files.Command()...)...).Go("erase", `{}`)
+	var ids []string
+	h.Eventually(t, "a request waits", func() bool {
+		ids = p.JSON("approvals").Column("approvals", "id")
+		return len(ids) == 1
+	})
+	p.Write("actionplane.yaml", "version: 1\n")
+	h.Contains(t, p.Exits(0, "approve", ids[0]), "looking in your own", "Approved")
+	erased().Is(succeeded)
 }

@@ -196,3 +196,28 @@ func TestOtherTenantsSeeAndChangeNothingOfTasksGrantsOrFreezes(t *testing.T) {
 	viewer.Get("/v1/tasks/" + id).Is(http.StatusOK)
 	viewer.Post("/v1/tasks/"+id+"/cancel", "").Is(http.StatusForbidden)
 }
+
+func TestChildCannotLeaveItsParentsBudget(t *testing.T) {
+	t.Parallel()
+	s := openSite(t, h.REST, siteExtras{budgets: `{id: drafts, match: ops.edit, when: 'task.stage == "drafting"', limit: 2, window: 1h}`})
+	parent := s.start(`{"stage":"drafting"}`)
+	s.bot.Call("ops.edit", service("a"), h.Task(s.child(parent))).Is(succeeded)
+	other := s.start(`{"parent_id":"` + parent + `","stage":"shipping"}`)
+	s.bot.Call("ops.edit", service("b"), h.Task(other)).Is(succeeded)
+	s.bot.Call("ops.edit", service("c"), h.Task(other)).Is(denied).Says("2 of the budget's 2")
+	s.bot.Call("ops.edit", service("d"), h.Task(s.start(`{"stage":"shipping"}`))).Is(succeeded)
+}
+
+func TestHelperCannotSteerOrCancelItsLeadsTask(t *testing.T) {
+	t.Parallel()
+	s := openSite(t, h.REST, siteExtras{})
+	helper, given := s.Agent(h.REST, "helper"), s.start(`{"stage":"drafting"}`)
+	helper.Call("ops.edit", service("a"), h.Task(given)).Is(succeeded)
+	helper.Post("/v1/tasks/"+given+"/steer", `{"instruction":"go on","stage":"none"}`).Is(http.StatusForbidden)
+	helper.Post("/v1/tasks/"+given+"/cancel", `{"compensate":true}`).Is(http.StatusForbidden)
+	s.ops.Ran("revert", 0)
+
+	under := helper.Post("/v1/tasks", `{"parent_id":"`+given+`"}`).Is(http.StatusOK).Text("id")
+	helper.Post("/v1/tasks/"+under+"/steer", `{"instruction":"go on"}`).Is(http.StatusOK)
+	s.ask(under, "cancel", `{}`).Is(http.StatusOK)
+}

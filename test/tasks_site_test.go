@@ -21,8 +21,8 @@ type site struct {
 
 // siteExtras are what a test adds to the site's config, as YAML.
 type siteExtras struct {
-	approvals, provider, capability, kinds string
-	rules                                  []string
+	approvals, provider, capability, kinds, budgets string
+	rules                                           []string
 }
 
 // config allows reads and reversible work, asks for a deploy, and asks for a
@@ -48,6 +48,7 @@ tasks:
     shipping: {match: "ops.*"}
   kinds: {%s}
 policy:
+  budgets: [%s]
   rules:
     - {id: harmless, match: "*", when: 'capability.effect != "irreversible"', decision: allow}
     - {id: undo, match: ops.revert, when: '"compensation" in actor.roles', decision: allow, waive: [irreversible]}
@@ -55,7 +56,7 @@ policy:
     - {id: payments, match: ops.pay, decision: ask}
     - {id: ceiling, match: ops.pay, when: args.amount > 500, decision: deny}
     %s
-`, cmp.Or(more.approvals, "hold: 50ms"), s.ops.HTTP(), more.provider, more.capability, more.kinds,
+`, cmp.Or(more.approvals, "hold: 50ms"), s.ops.HTTP(), more.provider, more.capability, more.kinds, more.budgets,
 		strings.Join(append([]string{""}, more.rules...), "\n    - "))
 }
 

@@ -40,6 +40,8 @@ type Action struct {
 	BusinessKey string   `json:"business_key,omitzero"`
 	// Released is set once a person has freed the business key.
 	Released bool `json:"released,omitzero"`
+	// Kin stands for the capability in recognising a retry, where it may go by several ids.
+	Kin string `json:"kin,omitzero"`
 	// Repeats is an earlier, identical action whose result nobody collected.
 	Repeats   string `json:"repeats,omitzero"`
 	TimeoutMS int64  `json:"timeout_ms,omitzero"`

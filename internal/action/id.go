@@ -1,6 +1,7 @@
 package action
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base32"
 	"encoding/binary"
@@ -66,5 +67,5 @@ func (a *Action) fingerprint(canonical string) []byte {
 	if canonical == "" {
 		return nil
 	}
-	return Digest(a.Actor.Key(), a.Capability, canonical, a.ParentID)
+	return Digest(a.Actor.Key(), cmp.Or(a.Kin, a.Capability), canonical, a.ParentID)
 }

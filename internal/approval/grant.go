@@ -24,6 +24,8 @@ type Grant struct {
 	Canonical string `json:"canonical,omitzero"`
 	// Uses, if set, is how many calls it covers.
 	Uses int `json:"uses,omitzero"`
+	// Used is how many of those are made or in flight. Only a listing has it.
+	Used int `json:"used,omitzero"`
 	Consent
 	// ActionID is the request whose approval made it.
 	ActionID  string    `json:"action_id"`

@@ -1,9 +1,8 @@
 package audit
 
 import (
-	"bytes"
+	"reflect"
 	"time"
-	"unsafe"
 
 	"actionplane/internal/action"
 )
@@ -30,16 +29,11 @@ func EndingOf(prev, next *action.Action) *Ending {
 	ending := &Ending{next.ID, next.State, next.SideEffect, next.Verification, next.Output, next.Error, next.FinishedAt}
 	ended := *prev
 	ending.Apply(&ended)
-	if ended.Path = next.Path; !bytes.Equal(memory(&ended), memory(next)) {
+	if ended.Path = next.Path; !reflect.DeepEqual(&ended, next) {
 		return nil
 	}
 	return ending
 }
-
-// memory is a record as it lies in memory. A revision is a copy, so whatever it has
-// not changed is the same to the bit; and if equal values ever differ here, the
-// event only holds the whole record. A deep comparison costs as much as a decision.
-func memory(a *action.Action) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(a)), unsafe.Sizeof(*a)) }
 
 // Apply ends the record of the event before.
 func (e *Ending) Apply(a *action.Action) {

@@ -76,7 +76,7 @@ func ReadExport(from io.Reader) (Log, error) {
 	}
 	header, _ := rawjson.Split(line)
 	if header.Text("format") != exportFormat || len(header) != 2 {
-		return Log{}, &Damage{Message: "line 1 is not the header that `actionplane audit export` writes"}
+		return Log{}, notExport(header)
 	}
 	checkpoint, err := ParseCheckpoint(header.Text("checkpoint"))
 	if err != nil {
@@ -99,6 +99,14 @@ func ReadExport(from io.Reader) (Log, error) {
 			}
 		}
 	}}, nil
+}
+
+// notExport tells a log that has lost its header from some other file.
+func notExport(first rawjson.Object) error {
+	if first.Get("seq") != nil || first.Get("checkpoint") != nil {
+		return &Damage{Message: "line 1 is not the header that `actionplane audit export` writes"}
+	}
+	return errors.New("this is not a file that `actionplane audit export` wrote; a checkpoint goes after --checkpoint")
 }
 
 type lineReader struct {

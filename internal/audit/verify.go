@@ -104,7 +104,7 @@ func span(first, last int64) string {
 func (r Record) check() (*Event, error) {
 	var event Event
 	if Leaf(r.Event) != r.Hash || json.Unmarshal(r.Event, &event) != nil {
-		return nil, damaged(r.Seq, "record %d was changed: it does not match its hash", r.Seq)
+		return nil, damaged(r.Seq, "record %d was changed: it does not match its hash (reformatting an export does that too)", r.Seq)
 	}
 	arguments, result := event.Payloads()
 	if digest(r.Arguments) != arguments.SHA256 {

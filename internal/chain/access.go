@@ -9,18 +9,17 @@ import (
 	"actionplane/internal/store"
 )
 
-// maySee lets people see their tenant's actions, and an agent its own. An agent
-// also sees one that it could have joined by its business key, and never the
-// plane's own reads.
+// maySee lets people see their tenant's actions. An agent sees its own and those
+// that its own calls have joined, and never the plane's own reads.
 func (c *Chain) maySee(actor action.Actor, a *action.Action) bool {
-	if !actor.Sees(a.Actor.Tenant) {
+	switch {
+	case !actor.Sees(a.Actor.Tenant):
 		return false
+	case !actor.Has(action.RoleAgent):
+		return true
+	default:
+		return !a.Role.Looks() && (actor.Key() == a.Actor.Key() || c.Store.Joined(actor, a.ID))
 	}
-	if !actor.Has(action.RoleAgent) || a.Role.Looks() || actor.Key() == a.Actor.Key() {
-		return !actor.Has(action.RoleAgent) || !a.Role.Looks()
-	}
-	capability := c.Registry.Catalog().Find(a.Capability)
-	return a.BusinessKey != "" && capability != nil && capability.Reach(actor).Visible
 }
 
 // Action returns an action, less its artifacts. One that the actor may not see

@@ -164,7 +164,7 @@ func (c *Chain) offer(call *call, admission *store.Admission) ([]store.Prior, er
 		if err != nil {
 			return nil, err
 		}
-		if limit := call.catalog.Config.Limits.OpenApprovals; open >= limit {
+		if limit := call.catalog.Config.Limits.OpenApprovals; open >= int64(limit) {
 			call.deny("open-approvals", action.Retryable, action.CodeLimit,
 				fmt.Sprintf("This caller already has %d requests waiting for a person, which is the limit (limits.open_approvals).", open))
 		}
@@ -172,7 +172,7 @@ func (c *Chain) offer(call *call, admission *store.Admission) ([]store.Prior, er
 	a, now := *call.action, action.Now()
 	switch {
 	case call.refusal != nil:
-		a.Charged = false
+		a.Charged, a.Input = false, excerpt(a.Input)
 		a.End(call.refusal.state, now, call.refusal.why)
 	case a.Decision.Outcome == action.Ask:
 		c.ask(call, &a, now)

@@ -132,7 +132,7 @@ func (c *Chain) decidable(ctx context.Context, by action.Actor, verb, id string)
 func stillOpen(a *action.Action, id string) error {
 	request := a.Approval
 	switch {
-	case id != request.ID && (id != a.ID || request.Replaces != ""):
+	case id != request.ID && (id != a.ID || request.Replaces != "" && request.Status == action.ApprovalPending):
 		return errorf(ErrConflict, "that request is void, and was replaced: look at %s, and decide it by that id", request.ID)
 	case request.Status == action.ApprovalPending:
 		return nil

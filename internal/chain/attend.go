@@ -15,7 +15,13 @@ type attending struct {
 	mu sync.Mutex
 	// again is nil until the chain has started. It marks those that have changed meanwhile.
 	again map[string]bool
+	// since, if set, is an id: older actions are left alone.
+	since string
 }
+
+// LeaveEarlierWork has the chain attend only to the actions that it admits from
+// now on, for a plane that will not stay to see others through. It goes before Start.
+func (c *Chain) LeaveEarlierWork() { c.attending.since = action.NewID("act") }
 
 func (at *attending) start() {
 	at.mu.Lock()
@@ -27,6 +33,9 @@ func (at *attending) start() {
 func (at *attending) claim(id string, changed bool) bool {
 	at.mu.Lock()
 	defer at.mu.Unlock()
+	if at.since != "" && (strings.HasPrefix(id, "task_") || action.Older(id, at.since)) {
+		return false
+	}
 	again, taken := at.again[id]
 	if at.again != nil {
 		at.again[id] = taken && (again || changed)

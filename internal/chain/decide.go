@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -101,21 +102,38 @@ func (c *Chain) decide(call *call) {
 	if a.Preview != nil {
 		a.Preview.Changes = brief(rules.Expected(facts))
 	}
-	charges, denied := rules.Charges(facts)
-	if denied != nil {
-		call.refuse(*denied, action.Refused, action.CodeBudget)
+	if call.charge(facts); call.refusal != nil {
 		return
-	}
-	call.charges = call.charges[:0]
-	for _, charge := range charges {
-		account := action.Digest(append([]string{charge.Budget}, charge.Scope...)...)
-		call.charges = append(call.charges, store.Charge{Name: charge.Budget, Account: account, Amount: charge.Amount, Limit: charge.Limit, Window: charge.Window})
 	}
 	// What has been put to a person stays theirs to decide.
 	if a.Decision.Outcome == action.Ask && a.Approval == nil {
 		c.useGrant(call, facts)
 	}
 	a.Charged = len(call.charges) > 0
+}
+
+// charge lists what the call takes from each budget. One that would count it in an
+// ancestor of its task counts it here, once, at the largest amount.
+func (call *call) charge(facts *policy.Facts) {
+	call.charges = call.charges[:0]
+	for generation := range call.tasks {
+		if generation > 0 {
+			facts = call.factsIn(generation)
+		}
+		charges, denied := call.capability.Rules.Charges(facts)
+		if denied != nil {
+			call.refuse(*denied, action.Refused, action.CodeBudget)
+			return
+		}
+		for _, charge := range charges {
+			account := action.Digest(append([]string{charge.Budget}, charge.Scope...)...)
+			if i := slices.IndexFunc(call.charges, func(made store.Charge) bool { return bytes.Equal(made.Account, account) }); i < 0 {
+				call.charges = append(call.charges, store.Charge{Name: charge.Budget, Account: account, Amount: charge.Amount, Limit: charge.Limit, Window: charge.Window})
+			} else if charge.Amount.Cmp(call.charges[i].Amount) > 0 {
+				call.charges[i].Amount = charge.Amount
+			}
+		}
+	}
 }
 
 // strictest decides the call in each ancestor of its task too, so that a child
@@ -170,7 +188,7 @@ func (c *Chain) denyHidden(call *call) {
 // denial words a refusal for a model: why, that nothing ran, whether trying
 // again can help, and what to use instead.
 func denial(decision action.Decision, class action.Class, code action.Code) action.Error {
-	again := "Trying the same call again will not help."
+	again := "Trying the same call again will not help while that holds."
 	switch class {
 	case action.Retryable:
 		again = "Trying again later can help."

@@ -31,12 +31,14 @@ func (c *Chain) useGrant(call *call, facts *policy.Facts) {
 		}
 		a.Decision.Reason = "Covered by a " + grant.Scope + " approval from " + strings.Join(a.Decision.GrantedBy, " and ") + "."
 		if grant.Uses > 0 {
-			call.charges = append(call.charges, store.Charge{
-				Name: grant.ID, Account: action.Digest("grant", grant.ID), Amount: big.NewRat(1, 1), Limit: big.NewRat(int64(grant.Uses), 1),
-			})
+			call.charges = append(call.charges, oneUse(grant))
 		}
 		return
 	}
+}
+
+func oneUse(grant *approval.Grant) store.Charge {
+	return store.Charge{Name: grant.ID, Account: action.Digest("grant", grant.ID), Amount: big.NewRat(1, 1), Limit: big.NewRat(int64(grant.Uses), 1)}
 }
 
 // outdated reports whether a task has been steered since its grant was asked for.
@@ -104,11 +106,22 @@ func grantFrom(a *action.Action, scope string, ttl time.Duration) *approval.Gran
 
 // Grants returns those in force that an actor may see, oldest first: an agent's
 // own, or those of a person's tenant.
-func (c *Chain) Grants(by action.Actor) []*approval.Grant {
-	now := time.Now()
-	return slices.DeleteFunc(slices.Clone(c.grants.all()), func(g *approval.Grant) bool {
-		return !now.Before(g.ExpiresAt) || !by.Sees(g.Actor.Tenant) || by.Has(action.RoleAgent) && by.Key() != g.Actor.Key()
-	})
+func (c *Chain) Grants(by action.Actor) ([]*approval.Grant, error) {
+	now, listed := time.Now(), []*approval.Grant{}
+	for _, g := range c.grants.all() {
+		if !now.Before(g.ExpiresAt) || !by.Sees(g.Actor.Tenant) || by.Has(action.RoleAgent) && by.Key() != g.Actor.Key() {
+			continue
+		}
+		grant := *g
+		if listed = append(listed, &grant); grant.Uses > 0 {
+			used, err := c.Store.Total(oneUse(g).Account)
+			if err != nil {
+				return nil, err
+			}
+			grant.Used = int(used.Num().Int64())
+		}
+	}
+	return listed, nil
 }
 
 // Revoke ends a grant. What it allowed and is not yet sent asks again.
@@ -116,7 +129,11 @@ func (c *Chain) Revoke(by action.Actor, id string) (*approval.Grant, error) {
 	if err := approval.MayDeny(by); err != nil {
 		return nil, c.Forbid(by, "revoke "+id, errors.New("revoking a grant needs the role approver or admin"))
 	}
-	for _, grant := range c.Grants(by) {
+	grants, err := c.Grants(by)
+	if err != nil {
+		return nil, err
+	}
+	for _, grant := range grants {
 		if grant.ID == id {
 			return grant, c.grants.end(id, grant.Actor.Tenant, &by, "revoked")
 		}

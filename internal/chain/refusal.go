@@ -39,15 +39,17 @@ func (c *Chain) Forbid(actor action.Actor, what string, why error) error {
 }
 
 // RecordRefusal records a request that was refused before it could become an
-// action. actor is zero if the caller is unknown; anyone can cause those, so
-// only a few a second are kept.
+// action. actor is zero if the caller is unknown. They cost their sender nothing,
+// so only so many a second are kept.
 func (c *Chain) RecordRefusal(actor action.Actor, what string, why error) {
 	event := audit.Event{Kind: audit.KindRefusal, Tenant: actor.Tenant, Detail: map[string]string{
 		"request": c.clean(what, maxName), "reason": c.clean(why.Error(), maxText),
 	}}
+	perSecond := 2
 	if actor.Name != "" {
-		event.By = &actor
-	} else if !c.limits.allow("", 2, time.Now()) {
+		event.By, perSecond = &actor, 100
+	}
+	if !c.limits.allow("refusals of "+actor.Key(), perSecond, time.Now()) {
 		return
 	}
 	if err := c.Store.Append(event); err != nil {

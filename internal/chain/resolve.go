@@ -116,10 +116,6 @@ func (c *Chain) recall(stored *action.Action) (*call, error) {
 	if call.capability, call.review = c.find(call.catalog, a.Capability); call.capability == nil {
 		return nil, errNoTool
 	}
-	// The record vouches for the arguments by digest, so that is checked too.
-	if action.NewPayload(a.Input.Data).SHA256 != a.Input.SHA256 {
-		return nil, errors.New("its arguments do not match their record (run `actionplane audit verify`)")
-	}
 	if call.arguments, err = rawjson.ParseObject(a.Input.Data); err == nil {
 		call.arguments, err = call.capability.Complete(call.arguments)
 	}
@@ -176,7 +172,7 @@ func (c *Chain) resolve(ctx context.Context, call *call) {
 func (call *call) bind() {
 	a, capability := call.action, call.capability
 	a.Capability, a.CapabilityVersion, a.Traits = capability.ID, capability.Version, capability.Traits
-	a.TimeoutMS, a.Fixed = capability.Declared.Timeout.Milliseconds(), capability.Declared.Fixed
+	a.TimeoutMS, a.Fixed, a.Kin = capability.Declared.Timeout.Milliseconds(), capability.Declared.Fixed, capability.Kin
 }
 
 func timeout(a *action.Action) time.Duration { return time.Duration(a.TimeoutMS) * time.Millisecond }

@@ -54,7 +54,7 @@ func (c *Chain) resume(a *action.Action) error {
 		return err
 	}
 	c.keep(next, unlock)
-	if repeated, _ := c.read(next.Repeats); repeated != nil {
+	if repeated, _ := c.read(next.Repeats); repeated != nil && repeated.State.Final() {
 		c.Store.Collect(repeated)
 	}
 	c.spawn(func() { c.execute(next, call.capability, sync.OnceFunc(c.busy.leave)) })

@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -23,7 +24,7 @@ const groundRepeat = "uncollected_repeat"
 // tenant and capability.
 func keysOf(a *action.Action) (keys store.Keys) {
 	if a.Canonical != "" && a.Key != "" {
-		keys.Caller = action.Digest("caller", a.Actor.Key(), a.Capability, a.Key)
+		keys.Caller = action.Digest("caller", a.Actor.Key(), cmp.Or(a.Kin, a.Capability), a.Key)
 	}
 	if a.Canonical != "" && a.BusinessKey != "" {
 		keys.Business = action.Digest("business", a.Actor.Tenant, a.Capability, a.BusinessKey)
@@ -48,6 +49,9 @@ func (c *Chain) recognise(call *call, prior *action.Action, found store.Prior) b
 	switch {
 	case call.refusal != nil && call.refusal.why.Code == action.CodeKeyConflict:
 		return false
+	case prior.Capability != call.action.Capability:
+		recogniseKin(call, prior)
+		return false
 	case found.By == store.ByFingerprint:
 		return c.recogniseTwin(call, prior)
 	default:
@@ -71,8 +75,12 @@ func recogniseKey(call *call, prior *action.Action, found store.Prior) bool {
 	if prior.Canonical == a.Canonical || prior.Submitted != nil && prior.Submitted.Canonical == a.Canonical {
 		return true
 	}
+	holder := "another caller's action"
+	if sameActor {
+		holder = fmt.Sprintf("action %s (%s)", prior.ID, prior.State)
+	}
 	call.refusal = &refusal{state: action.Failed, why: action.Error{Class: action.FixArguments, Code: action.CodeKeyConflict, Message: fmt.Sprintf(
-		"The %s already belongs to action %s (%s), which has other arguments. This call did not run.", key, prior.ID, prior.State)}}
+		"The %s already belongs to %s, which has other arguments. This call did not run.", key, holder)}}
 	return false
 }
 
@@ -91,21 +99,30 @@ func (c *Chain) recogniseTwin(call *call, prior *action.Action) bool {
 	case age < replayLife:
 		return true
 	case prior.SideEffect != action.SideEffectNone:
-		askAboutRepeat(call, prior)
+		askAboutRepeat(call, prior, fmt.Sprintf("The same call ran at %s as %s (%s), and its caller never got the result. Approving runs it a second time.",
+			prior.StartedAt.Format(time.RFC3339), prior.ID, prior.State))
 		return false
 	}
 	c.Store.Collect(prior)
 	return false
 }
 
+// recogniseKin looks at the same call to a wrapped server that was started with
+// another environment. Only a person knows whether that is the same system.
+func recogniseKin(call *call, prior *action.Action) {
+	cooling := prior.DeniedByPerson() && time.Since(prior.FinishedAt) < call.catalog.Config.Approvals.Cooldown
+	if prior.Effect != action.Read && !prior.Harmless() || cooling {
+		askAboutRepeat(call, prior, fmt.Sprintf("The same call was made as %s (%s) to %s, which is this command with another environment. "+
+			"If that is the same system, approving may do it a second time.", prior.ID, prior.State, prior.Capability))
+	}
+}
+
 // askAboutRepeat leaves it to a person whether a call is meant a second time.
-func askAboutRepeat(call *call, prior *action.Action) {
+func askAboutRepeat(call *call, prior *action.Action, reason string) {
 	a := call.action
 	if call.refusal != nil || a.Repeats != "" {
 		return
 	}
-	reason := fmt.Sprintf("The same call ran at %s as %s (%s), and its caller never got the result. Approving runs it a second time.",
-		prior.StartedAt.Format(time.RFC3339), prior.ID, prior.State)
 	if a.Decision.Outcome == action.Ask {
 		reason = sentence(a.Decision.Reason) + " " + reason
 	}

@@ -75,7 +75,7 @@ func (c *Chain) Resolve(by action.Actor, id string, resolution Resolution) (*act
 	return c.update(a, &by, func(next *action.Action, now time.Time) error {
 		next.Settlement = &action.Note{By: by, At: now, Reason: c.clean(resolution.Reason, maxText)}
 		if resolution.Outcome == "" && !resolution.Release && (next.Escalation == "" || next.State == action.Unknown) {
-			return errorf(ErrInvalid, "check the real system, then say whether it was done or not done")
+			return errorf(ErrInvalid, "check the real system, then say whether it was done (--done) or not (--not-done)")
 		}
 		next.Escalation = ""
 		if resolution.Outcome != "" {

@@ -39,6 +39,9 @@ func (c *Chain) Steer(by action.Actor, id string, course Course) (*task.Task, er
 		course.Voids = []string{"*"}
 	}
 	return c.tended(c.changeTask(by, id, "steer", func(t *task.Task, now time.Time) error {
+		if err := c.directs(by, id); err != nil {
+			return err
+		}
 		switch limits := course.Limits != (task.Limits{}); {
 		case t.State == task.Cancelling || t.State.Final():
 			return errorf(ErrConflict, "task %s is %s", id, t.State)
@@ -104,6 +107,9 @@ func (c *Chain) CancelTask(by action.Actor, id string, ending Ending) (*task.Tas
 		if t.Implicit == task.OfCredential {
 			return errorf(ErrConflict, "task %s lasts as long as its credential: pause it, freeze the agent or revoke the token", id)
 		}
+		if err := c.directs(by, id); err != nil {
+			return err
+		}
 		if ending.Compensate && by.Has(action.RoleAgent) {
 			if err := c.unpaused(id); err != nil {
 				return err
@@ -112,6 +118,19 @@ func (c *Chain) CancelTask(by action.Actor, id string, ending Ending) (*task.Tas
 		t.Cancel = &task.Cancel{Note: action.Note{By: by, At: now, Reason: c.clean(ending.Reason, maxText)}, Compensate: ending.Compensate, Failed: ending.Failed}
 		return move(t, task.Cancelling, now)
 	}))
+}
+
+// directs refuses an agent the task of another agent, unless it started one above it.
+// Otherwise a helper could lift the limits that it was given, or undo its lead's work.
+func (c *Chain) directs(by action.Actor, id string) error {
+	f, err := c.familyOf(id)
+	if err != nil || !by.Has(action.RoleAgent) || !f.Lineage[0].Actor.Has(action.RoleAgent) {
+		return err
+	}
+	if slices.ContainsFunc(f.Lineage, func(t *task.Task) bool { return t.Actor.Key() == by.Key() }) {
+		return nil
+	}
+	return errorf(ErrForbidden, "agent %s started task %s, and no other agent can steer or cancel it", f.Lineage[0].Actor.Name, id)
 }
 
 // unpaused refuses if a person has paused a task, or one above or under it. Undos

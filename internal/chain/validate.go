@@ -3,6 +3,7 @@ package chain
 import (
 	"bytes"
 	"encoding/hex"
+	"strconv"
 	"unicode/utf8"
 
 	"actionplane/internal/action"
@@ -81,4 +82,16 @@ func (c *Chain) readArguments(call *call, raw []byte) (fault string) {
 // canonical digests the meaning of arguments that take about size bytes.
 func canonical(arguments any, size int) string {
 	return hex.EncodeToString(action.Digest(string(rawjson.AppendCanonical(make([]byte, 0, size), arguments))))
+}
+
+// maxRefused is the most that the record keeps of arguments that were refused, or
+// any caller could fill the disk with calls that do nothing.
+const maxRefused = 16 << 10
+
+func excerpt(input action.Payload) action.Payload {
+	if input.Size <= maxRefused {
+		return input
+	}
+	return action.NewPayload(rawjson.Object{}.With("actionplane/excerpt", rawjson.String(action.Cut(string(input.Data[:maxText+1]), maxText))).
+		With("size", strconv.AppendInt(nil, int64(input.Size), 10)).With("sha256", rawjson.String(input.SHA256)).Append(nil))
 }

@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -32,7 +35,11 @@ func (a *app) readArgs(flag string) (raw jsontext.Value, err error) {
 	}
 	// What is ambiguous but well-formed goes to the plane, to be refused on the record.
 	if _, err := jsontext.AppendFormat(nil, raw, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
-		return nil, fmt.Errorf(`%q is not JSON, such as '{"amount": 5}': %w`, action.Shorten(flag, 40), rawjson.Explain(err))
+		where := strconv.Quote(action.Shorten(flag, 40))
+		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && strings.HasPrefix(flag, "@") {
+			where = fmt.Sprintf("%s:%d: this", flag[1:], 1+bytes.Count(raw[:min(int(syntax.ByteOffset), len(raw))], []byte("\n")))
+		}
+		return nil, fmt.Errorf(`%s is not JSON, such as '{"amount": 5}': %w`, where, rawjson.Explain(err))
 	}
 	return raw, nil
 }
@@ -41,7 +48,7 @@ func (a *app) callCommand() *cobra.Command {
 	var args, key, task, purpose string
 	var dryRun bool
 	query := filters{}
-	c := a.remote("call CAPABILITY", "Call a tool through the chain", 1, 1, needTools, func(ctx context.Context, c *client, names []string) error {
+	c := a.remote("call CAPABILITY", "Call a tool through the chain", 1, 1, needToRun, func(ctx context.Context, c *client, names []string) error {
 		arguments, err := a.readArgs(args)
 		if err != nil {
 			return err

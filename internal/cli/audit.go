@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"actionplane/internal/datadir"
 	"actionplane/internal/display"
 	"actionplane/internal/door/rest"
+	"actionplane/internal/store"
 )
 
 func (a *app) auditCommand() *cobra.Command {
@@ -41,7 +43,7 @@ func (a *app) searchCommand() *cobra.Command {
 		return a.print(list, func() { display.Events(a.out, list.Events) })
 	})
 	query.common(c)
-	query.flag(c, "kind", "kind", "only this `kind`: action, replay, task, refusal, grant, freeze, token, pin or config")
+	query.flag(c, "kind", "kind", "only this `kind`: action, replay, task, refusal, grant, freeze, token, pin, config or recovery")
 	query.flag(c, "action_id", "action", "only the action with this `id`")
 	query.flag(c, "state", "state", "only events that left an action in this `state`")
 	query.flag(c, "rule", "rule", "only actions decided by this `rule`")
@@ -81,20 +83,54 @@ func (a *app) save(path string, content io.Reader) error {
 		return fmt.Errorf("%s is not a plain file; --out - writes to the standard output", path)
 	}
 	if err := datadir.Write(path, content); err != nil {
-		return err
+		if failed, ok := errors.AsType[*fs.PathError](err); ok {
+			err = failed.Err // its path is a temporary one
+		}
+		return fmt.Errorf("writing %s: %w", path, err)
 	}
 	return a.print(map[string]string{"file": path}, func() { a.say("Wrote %s.", path) })
 }
 
+// evidence reads the log through the plane or, where the folder cannot be opened
+// for work, as it lies: a read-only copy, one without its key, a full disk.
+func (a *app) evidence(ctx context.Context, ask func(*client) error, examine func(*store.Store) error) error {
+	err := a.connect(ctx, needStore, ask)
+	unopened, ok := errors.AsType[*openError](err)
+	if !ok || a.ownToken() != "" {
+		return err
+	}
+	s, unsealed, examineErr := store.Examine(string(unopened.dir))
+	if examineErr != nil {
+		return errors.Join(err, examineErr)
+	}
+	defer s.Close()
+	a.warn("actionplane: %v; reading the log as it lies", err)
+	if unsealed > 0 {
+		a.warn("actionplane: its last %d records are not sealed, and are left out", unsealed)
+	}
+	return examine(s)
+}
+
 func (a *app) exportCommand() *cobra.Command {
 	var out string
-	c := a.remote("export", "Write the whole log, with its payloads, as JSON Lines", 0, 0, needStore, func(ctx context.Context, c *client, _ []string) error {
-		response, err := c.send(ctx, http.MethodGet, "/v1/audit/export", nil, nil)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		return a.save(out, response.Body)
+	c := command("export", "Write the whole log, with its payloads, as JSON Lines", 0, 0, func(ctx context.Context, _ []string) error {
+		return a.evidence(ctx, func(c *client) error {
+			response, err := c.send(ctx, http.MethodGet, "/v1/audit/export", nil, nil)
+			if err != nil {
+				return err
+			}
+			defer response.Body.Close()
+			return a.save(out, response.Body)
+		}, func(s *store.Store) error {
+			log, err := s.Log(ctx)
+			if err != nil {
+				return err
+			}
+			exported, export := io.Pipe()
+			defer exported.Close()
+			go func() { export.CloseWithError(log.Export(export)) }()
+			return a.save(out, exported)
+		})
 	})
 	c.Flags().StringVar(&out, "out", "-", "the `file` to write")
 	return c
@@ -127,8 +163,11 @@ func (a *app) verifyCommand() *cobra.Command {
 		if len(args) == 1 {
 			report, err = a.verifyExport(args[0], kept)
 		} else {
-			err = a.connect(ctx, needStore, func(c *client) (err error) {
+			err = a.evidence(ctx, func(c *client) (err error) {
 				report, err = post[audit.Report](ctx, c, "/v1/audit/verify", rest.VerifyRequest{Checkpoint: cmp.Or(kept, &audit.Checkpoint{}).Text})
+				return err
+			}, func(s *store.Store) (err error) {
+				report, err = s.Verify(ctx, kept)
 				return err
 			})
 		}

@@ -1,17 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"actionplane/internal/config"
-	"actionplane/internal/datadir"
 	"actionplane/internal/door/rest"
 	"actionplane/internal/plane"
 	"actionplane/internal/registry"
@@ -26,10 +25,8 @@ func (a *app) inspect(ctx context.Context) (plane.Inspection, error) {
 	if err != nil {
 		return plane.Inspection{}, err
 	}
-	if own, _ := datadir.UserConfig(); at.config == own {
-		if _, err := os.Stat(own); err != nil {
-			return plane.Inspection{}, errors.New("there is no ./" + datadir.ConfigName + " and no " + own + ": name a file with --config")
-		}
+	if err := at.missing(); err != nil {
+		return plane.Inspection{}, err
 	}
 	file, err := plane.ReadConfig(at.config)
 	if err != nil {
@@ -79,7 +76,7 @@ func (a *app) showProblems(problems config.Problems) {
 }
 
 func (a *app) reloadCommand() *cobra.Command {
-	return a.remote("reload", "Put the config file in force; if it is bad, the old one runs on", 0, 0, needAnyStore, func(ctx context.Context, c *client, _ []string) error {
+	c := a.remote("reload", "Put the config file in force; if it is bad, the old one runs on", 0, 0, needAnyStore, func(ctx context.Context, c *client, _ []string) error {
 		var request rest.ReloadRequest
 		if c.offline || a.config != "" && a.ownToken() == "" {
 			at, err := a.place()
@@ -104,4 +101,12 @@ func (a *app) reloadCommand() *cobra.Command {
 			}
 		}), reloaded.Loaded)
 	})
+	c.PreRunE = func(*cobra.Command, []string) error {
+		if named, err := a.namedServer(); named != nil || err != nil {
+			return err
+		}
+		at, err := a.place()
+		return cmp.Or(err, at.missing())
+	}
+	return c
 }

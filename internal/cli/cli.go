@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/go-json-experiment/json"
@@ -59,7 +60,7 @@ func Main() int {
 		if refused, ok := errors.AsType[*problem](err); ok && refused.isNo() {
 			code = exitNo
 		}
-		fmt.Fprintln(a.err, "actionplane:", display.Lines(err.Error()))
+		fmt.Fprintln(a.err, "actionplane:", display.Lines(strings.ReplaceAll(err.Error(), "\n\t", "\n  ")))
 	}
 	return int(code)
 }

@@ -23,17 +23,57 @@ import (
 type need int
 
 const (
-	needStore need = iota // a store that exists
-	needAnyStore
-	needTools
+	needStore    need = iota // a store that exists
+	needAnyStore             // or a new one
+	needTools                // and the config's providers
+	needToRun                // and the work that this command's own calls give
 )
 
 // remote makes a command that is a client of the plane.
 func (a *app) remote(use, short string, least, most int, needs need, run func(ctx context.Context, c *client, args []string) error) *cobra.Command {
 	return command(use, short, least, most, func(ctx context.Context, args []string) error {
-		return a.connect(ctx, needs, func(c *client) error { return run(ctx, c, args) })
+		try := func() error { return a.connect(ctx, needs, func(c *client) error { return run(ctx, c, args) }) }
+		err := try()
+		// Wrapped commands share the user's own plane, even in a folder that has a config.
+		own, elsewhere := a.ownPlane()
+		refused, _ := errors.AsType[*problem](err)
+		if needs == needStore && elsewhere && (errors.Is(err, errNoPlane) || refused != nil && refused.Status == http.StatusNotFound) {
+			a.warn("actionplane: not in the plane of ./%s; looking in your own, %s", datadir.ConfigName, own)
+			a.data = string(own)
+			return try()
+		}
+		if _, unserved := own.Server(); elsewhere && unserved == nil && strings.HasPrefix(use, "approvals") {
+			a.warn("actionplane: wrapped commands wait in your own plane: actionplane approvals --data %s", shellWord(string(own)))
+		}
+		return err
 	})
 }
+
+// ownPlane returns the user's own data folder, if it has been used and the
+// defaults lead to another.
+func (a *app) ownPlane() (dir datadir.Dir, elsewhere bool) {
+	if a.config+a.data+a.server+a.ownToken()+os.Getenv(envServer) != "" {
+		return "", false
+	}
+	if _, err := os.Lstat(datadir.ConfigName); err != nil {
+		return "", false
+	}
+	config, err := datadir.UserConfig()
+	if err == nil {
+		dir, err = datadir.For(config)
+	}
+	return dir, err == nil && dir.Used()
+}
+
+var errNoPlane = errors.New("no plane has run")
+
+// openError is a data folder that could not be opened.
+type openError struct {
+	dir datadir.Dir
+	error
+}
+
+func (e *openError) Unwrap() error { return e.error }
 
 func (a *app) ownToken() string { return cmp.Or(a.token, os.Getenv(envToken)) }
 
@@ -67,27 +107,44 @@ func (a *app) connect(ctx context.Context, needs need, f func(*client) error) er
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stat(at.dir.Path("lock")); err != nil && needs == needStore {
-		return fmt.Errorf("no plane has run in %s, the data folder of %s: use --config or --data to name another", at.dir, at.config)
+	if !at.dir.Used() {
+		if needs == needStore {
+			return fmt.Errorf("%w in %s, the data folder of %s: use --config or --data to name another", errNoPlane, at.dir, at.config)
+		}
+		if _, err := os.Stat(at.config); err != nil && a.config != "" {
+			return err
+		}
+		a.announce(at)
 	}
 	p, server, err := acquire(ctx, at.dir, a.logger(slog.LevelError))
 	if err != nil {
-		return err
+		return &openError{at.dir, err}
 	}
 	if p == nil {
 		return f(&client{url: server.URL, token: cmp.Or(a.ownToken(), server.OperatorToken)})
 	}
-	if server, err = serveBriefly(ctx, p, at, needs); err == nil {
+	if server, err = a.serveBriefly(ctx, p, at, needs); err == nil {
 		err = f(&client{url: server.URL, token: cmp.Or(a.ownToken(), server.OperatorToken), offline: true})
 	}
 	return cmp.Or(p.Close(), err)
 }
 
-func serveBriefly(ctx context.Context, p *plane.Plane, at place, needs need) (datadir.Server, error) {
-	if needs == needTools {
-		file, err := plane.ReadConfig(at.config)
+// announce says where a new store is made, which nobody should take for an old one.
+func (a *app) announce(at place) {
+	if a.data == "" && !at.dir.Used() {
+		a.warn("actionplane: starting a new, empty store for %s, in %s", at.config, at.dir)
+	}
+}
+
+func (a *app) serveBriefly(ctx context.Context, p *plane.Plane, at place, needs need) (datadir.Server, error) {
+	if needs >= needTools {
+		// The file as it is now is for the operator alone.
+		file, by, err := startingConfig(at, a.ownToken() != "")
 		if err == nil {
-			_, err = p.Load(ctx, new(identity.Operator()), file)
+			_, err = p.Load(ctx, by, file)
+		}
+		if _, never := at.dir.Loaded(); err == nil && errors.Is(never, os.ErrNotExist) {
+			err = at.dir.Remember(file)
 		}
 		if err != nil {
 			return datadir.Server{}, err
@@ -97,7 +154,8 @@ func serveBriefly(ctx context.Context, p *plane.Plane, at place, needs need) (da
 	if err != nil {
 		return datadir.Server{}, err
 	}
-	if needs == needTools {
+	if needs == needToRun {
+		p.LeaveEarlierWork()     // which it could not see through
 		return p.Serve(listener) // so that a call made here can be approved elsewhere
 	}
 	return datadir.Server{OperatorToken: p.Issue(identity.Operator()), URL: p.Listen(listener)}, nil

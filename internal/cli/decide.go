@@ -48,6 +48,9 @@ func (a *app) showInbox(inbox rest.Inbox) {
 		}
 		a.say("")
 	}
+	for _, view := range inbox.Stalled {
+		a.say("%s (%s) may run, and waits for its provider or its task. To stop it: actionplane cancel %[1]s", view.ID, view.Capability)
+	}
 	if len(inbox.Approvals)+len(inbox.Unsettled) == 0 {
 		a.say("Nothing waits for a person.")
 	} else if inbox.More {
@@ -98,7 +101,7 @@ func (a *app) showApproved(card approval.Card, offline bool) {
 			a.say("It is remembered for this %s: see `actionplane grants`.", card.Scope)
 		}
 		if offline {
-			a.say("No server is running. It will run when one starts, if that is before %s.", display.Time(card.ExpiresAt))
+			a.say("No server is running. It will run once one has started with this tool, if that is before %s.", display.Time(card.ExpiresAt))
 		}
 	}
 }

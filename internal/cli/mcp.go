@@ -105,6 +105,7 @@ func (w *window) open(life context.Context) (connect stdio.Connect, err error) {
 	if w.at, err = a.place(); err != nil {
 		return nil, err
 	}
+	a.announce(w.at)
 	connect = func(_ context.Context, failed stdio.Endpoint) (stdio.Endpoint, error) {
 		w.mu.Lock()
 		defer w.mu.Unlock()

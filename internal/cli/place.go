@@ -54,6 +54,15 @@ func (a *app) place() (p place, err error) {
 	return p, err
 }
 
+// missing refuses the user's own config where it is only the default, and is not there.
+func (p place) missing() error {
+	own, _ := datadir.UserConfig()
+	if _, err := os.Stat(own); p.config == own && err != nil {
+		return errors.New("there is no ./" + datadir.ConfigName + " and no " + own + ": name a file with --config")
+	}
+	return nil
+}
+
 // text reads a file that a person may have saved or copied, whichever Unicode
 // encoding their system chose.
 func text(file io.Reader) io.Reader {

@@ -134,8 +134,12 @@ func (a *app) testCommand() *cobra.Command {
 			Failed int            `json:"failed"`
 			Tests  []trial.Result `json:"tests"`
 		}
+		assumed := 0
 		for _, c := range cases {
 			result := trial.Test(catalog, c)
+			if result.Assumed {
+				assumed++
+			}
 			if report.Tests = append(report.Tests, result); result.Passed {
 				report.Passed++
 			} else {
@@ -149,6 +153,9 @@ func (a *app) testCommand() *cobra.Command {
 				}
 			}
 			a.say("%d passed, %d failed", report.Passed, report.Failed)
+			if assumed > 0 {
+				a.warn("warning: in %d of them the provider did not answer, so the tool and its schema were not checked; `actionplane check` says why", assumed)
+			}
 		}), report.Failed == 0)
 	})
 }

@@ -31,6 +31,7 @@ func (a *app) serveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		a.announce(at)
 		p, server, err := acquire(ctx, at.dir, a.logger(slog.LevelInfo))
 		switch {
 		case err != nil:

@@ -48,7 +48,7 @@ func grantRow(grant *approval.Grant) []string {
 		covers = "the arguments listed in " + grant.ActionID
 	}
 	if grant.Uses > 0 {
-		covers = fmt.Sprintf("%d × %s", grant.Uses, covers)
+		covers = fmt.Sprintf("%s (%d of %d uses left)", covers, grant.Uses-grant.Used, grant.Uses)
 	}
 	return []string{
 		grant.ID, display.Actor(grant.Actor), grant.Capability, strings.TrimSpace(grant.Scope + " " + grant.TaskID),

@@ -22,7 +22,7 @@ import (
 func (d *decoder) scalar(n *node, to reflect.Value, f field) error {
 	t, text := to.Type(), n.text
 	if values := f.values(t); values != nil {
-		at := slices.IndexFunc(values, func(value string) bool { return strings.ToLower(value) == text })
+		at := slices.IndexFunc(values, func(value string) bool { return strings.ToLower(value) == text || value == text })
 		if at < 0 {
 			return fmt.Errorf("must be %s, not %q", either(values), text)
 		}

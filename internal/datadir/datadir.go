@@ -3,12 +3,14 @@
 package datadir
 
 import (
+	"bytes"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
@@ -43,7 +45,7 @@ func Root() (string, error) {
 }
 
 // For returns the default data folder of a config, the same by whatever path its
-// folder is reached.
+// folder is reached, and after that is renamed.
 func For(config string) (Dir, error) {
 	root, err := Root()
 	if err != nil {
@@ -55,8 +57,37 @@ func For(config string) (Dir, error) {
 	if own, err := UserConfig(); err == nil && realPath(own) == realPath(config) {
 		return Dir(filepath.Join(root, "user")), nil
 	}
-	config = realPath(config)
-	return Dir(filepath.Join(root, filepath.Base(filepath.Dir(config))+"-"+hex.EncodeToString(action.Digest(config)[:6]))), nil
+	resolved := realPath(config)
+	dir := Dir(filepath.Join(root, filepath.Base(filepath.Dir(resolved))+"-"+hex.EncodeToString(action.Digest(resolved)[:6])))
+	if dir.Used() {
+		return dir, nil
+	}
+	others, _ := os.ReadDir(root) // there may be none yet
+	for _, other := range others {
+		if earlier := Dir(filepath.Join(root, other.Name())); earlier.wasFor(config) {
+			return earlier, nil
+		}
+	}
+	return dir, nil
+}
+
+// wasFor reports whether the config that a folder last loaded is now this one:
+// a link in its path leads here, or the file has been moved here. A new store
+// would have forgotten every key.
+func (d Dir) wasFor(config string) bool {
+	loaded, err := d.Loaded()
+	if err != nil || loaded.Path == "" {
+		return false
+	}
+	if _, err := os.Stat(loaded.Path); !errors.Is(err, os.ErrNotExist) {
+		return realPath(loaded.Path) == realPath(config)
+	}
+	info, err := os.Stat(config)
+	if err != nil || !info.ModTime().Equal(loaded.Modified) {
+		return false
+	}
+	text, err := os.ReadFile(config)
+	return err == nil && bytes.Equal(text, loaded.Text)
 }
 
 // realPath resolves a file's folder but not the file, so that replacing a link
@@ -74,6 +105,15 @@ type Dir string
 
 // Path is a file in the folder.
 func (d Dir) Path(name string) string { return filepath.Join(string(d), name) }
+
+// Used reports whether a plane has ever had the folder.
+func (d Dir) Used() bool {
+	_, err := os.Stat(d.Path(StoreFile))
+	return !errors.Is(err, os.ErrNotExist)
+}
+
+// StoreFile is the name of the database.
+const StoreFile = "actionplane.db"
 
 // ErrBusy means that another process has the folder.
 var ErrBusy = errors.New("another actionplane process is using this data folder")
@@ -130,8 +170,9 @@ func (d Dir) Server() (Server, error) { return read[Server](d, serverFile) }
 
 // Config is a config file as it was at some moment.
 type Config struct {
-	Path string `json:"path"`
-	Text []byte `json:"text"`
+	Path     string    `json:"path"`
+	Text     []byte    `json:"text"`
+	Modified time.Time `json:"modified,omitzero"`
 }
 
 // Remember keeps the config that an operator has loaded, for a server that

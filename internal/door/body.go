@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -12,11 +13,24 @@ import (
 	"actionplane/internal/wire"
 )
 
+// bodyWait is how long a large body may hold its memory before it has all come.
+const bodyWait = 2 * time.Minute
+
+// Body reads all of a request, up to a limit.
+func Body(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	if r.ContentLength < 0 || r.ContentLength > 16<<10 {
+		control := http.NewResponseController(w)
+		_ = control.SetReadDeadline(time.Now().Add(bodyWait)) // a host's own server may not have deadlines
+		defer func() { _ = control.SetReadDeadline(time.Time{}) }()
+	}
+	return wire.ReadBody(r.Body, r.ContentLength, limit)
+}
+
 // ReadBody reads a request that asks for a call. If it cannot, it records the
 // refusal and returns the status to answer with.
-func ReadBody(c *chain.Chain, actor action.Actor, r *http.Request) (body []byte, status int, err error) {
+func ReadBody(c *chain.Chain, actor action.Actor, w http.ResponseWriter, r *http.Request) (body []byte, status int, err error) {
 	limit := c.Registry.Catalog().Config.Limits.RequestSize
-	if body, err = wire.ReadBody(r.Body, r.ContentLength, limit); err == nil {
+	if body, err = Body(w, r, limit); err == nil {
 		return body, http.StatusOK, nil
 	}
 	status = http.StatusBadRequest

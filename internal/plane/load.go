@@ -38,8 +38,12 @@ func ReadConfig(path string) (datadir.Config, error) {
 		return datadir.Config{}, config.Problems{{Pos: config.Pos{File: path}, Message: errors.Unwrap(err).Error()}}
 	}
 	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return datadir.Config{}, err
+	}
 	text, err := io.ReadAll(io.LimitReader(file, config.MaxFileSize+1)) // Parse refuses the extra byte
-	return datadir.Config{Path: path, Text: text}, err
+	return datadir.Config{Path: path, Text: text, Modified: info.ModTime()}, err
 }
 
 // Load puts a config in force and returns its warnings. If it fails, the config

@@ -66,7 +66,10 @@ func (p *Plane) Issue(actor action.Actor) string {
 // takes up no waiting action, and tells nobody that it is there.
 func (p *Plane) Listen(listener net.Listener) string {
 	p.server = &http.Server{
-		Handler: p.Handler(), ReadHeaderTimeout: 30 * time.Second, ErrorLog: slog.NewLogLogger(p.Log.Handler(), slog.LevelWarn),
+		Handler: p.Handler(), ReadHeaderTimeout: 30 * time.Second,
+		// Longer than clients keep a socket, so that none is closed as a request is sent.
+		IdleTimeout: 15 * time.Minute,
+		ErrorLog:    slog.NewLogLogger(p.Log.Handler(), slog.LevelWarn),
 	}
 	go func() {
 		if err := p.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

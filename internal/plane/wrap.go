@@ -31,20 +31,29 @@ type wrapped struct {
 	windows int
 }
 
-// ambient starts the names of variables that differ from one window to the next
-// without saying anything about the server.
-var ambient = strings.Fields(`_= __ ALACRITTY_ CLAUDE CODEX_ COLOR COLUMNS= CURSOR_ DBUS_ DESKTOP_ DISPLAY= ELECTRON_ GEMINI_CLI
-	GHOSTTY_ GIO_ GIT_ASKPASS= GNOME_ GPG_TTY= INVOCATION_ID= ITERM_ JOURNAL_ KITTY_ KONSOLE_ LANG= LC_ LINES= LS_COLORS= OLDPWD= PATH= PWD=
-	SECURITYSESSIONID= SESSION_MANAGER= SHELL SHLVL= SSH_ STARSHIP_ STY= SYSTEMD_ TERM TMPDIR= TMUX VSCODE_ VTE_ WAYLAND_ WEZTERM_ WINDOW
-	WSL_ WT_ XAUTHORITY= XDG_ XPC_ ZELLIJ`)
+// ambient names the variables that only say which window or login this is.
+var ambient = strings.Fields(`_ CLAUDE_CODE_SSE_PORT COLUMNS DBUS_SESSION_BUS_ADDRESS GNOME_TERMINAL_SCREEN GPG_TTY INVOCATION_ID
+	ITERM_SESSION_ID JOURNAL_STREAM KITTY_PID KITTY_WINDOW_ID LINES OLDPWD PWD SECURITYSESSIONID SHLVL SSH_CLIENT SSH_CONNECTION SSH_TTY STY
+	TERM_SESSION_ID TMUX TMUX_PANE VSCODE_GIT_IPC_HANDLE VSCODE_IPC_HOOK_CLI VSCODE_PID WEZTERM_PANE WINDOWID WT_SESSION XDG_SESSION_ID`)
 
 // identity tells wrapped servers apart. The environment counts: one command
 // with two values of DATABASE_URL is two systems.
 func (w Wrap) identity() string {
 	env := slices.DeleteFunc(slices.Sorted(slices.Values(w.Env)), func(entry string) bool {
-		return slices.ContainsFunc(ambient, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(ambient, name)
 	})
 	return hex.EncodeToString(action.Digest(fmt.Sprintf("%q %q %q", w.Command, w.Dir, env)))
+}
+
+// kin is the same for servers that differ only in their environment. They may well
+// be one system, after a token was rotated, so they share pins and a call on one
+// is never silently repeated on another.
+func (w Wrap) kin() string {
+	if w.Name != "" {
+		return ""
+	}
+	return "wrapped-" + Wrap{Command: w.Command, Dir: w.Dir}.identity()[:12]
 }
 
 // name is the server's, not its launcher's: "filesystem-3fa9c1" for
@@ -86,7 +95,7 @@ func (p *Plane) attach(w Wrap) (name string, detach func(), err error) {
 	p.Vault.AddEnvironment(w.Env)
 	entry := &wrapped{source: mcpSource(name, server, p.config.Limits.ResultSize, p.Log)}
 	entry.source.Settings, entry.source.Target = w.identity(), w.identity()
-	entry.source.TrustAnnotations, entry.source.Owner = true, identity.LocalAgent().Key()
+	entry.source.TrustAnnotations, entry.source.Owner, entry.source.Kin = true, identity.LocalAgent().Key(), w.kin()
 
 	next := p.setup
 	at := slices.IndexFunc(next.wrapped, func(other *wrapped) bool { return other.source.Name == name })

@@ -19,6 +19,8 @@ const (
 	MaxDepth    = 128
 	MaxDigits   = 1000
 	MaxExponent = 1000
+	// MaxValues bounds ParseObject. A value of two bytes takes thirty times that as a tree.
+	MaxValues = 1_000_000
 )
 
 // Number is a JSON number as it was written.
@@ -28,6 +30,8 @@ type Number = stdjson.Number
 type reader struct {
 	jsontext.Decoder
 	buffer bytes.Buffer
+	// room is how many more values may be read.
+	room int
 }
 
 var readers = sync.Pool{New: func() any { return new(reader) }}
@@ -55,9 +59,12 @@ func (r *reader) end() error {
 
 // Parse returns the tree of one JSON value: map[string]any, []any, string,
 // Number, bool or nil. Duplicate keys and invalid UTF-8 are errors.
-func Parse(raw []byte) (any, error) {
+func Parse(raw []byte) (any, error) { return parse(raw, len(raw)) }
+
+func parse(raw []byte, room int) (any, error) {
 	r := open(raw)
 	defer r.release()
+	r.room = room
 	value, err := r.value()
 	if err != nil {
 		return nil, Explain(err)
@@ -65,9 +72,9 @@ func Parse(raw []byte) (any, error) {
 	return value, r.end()
 }
 
-// ParseObject is Parse for a value that must be an object.
+// ParseObject is Parse for an object of at most MaxValues values, such as arguments.
 func ParseObject(raw []byte) (map[string]any, error) {
-	value, err := Parse(raw)
+	value, err := parse(raw, MaxValues)
 	if err != nil {
 		return nil, err
 	}
@@ -87,6 +94,9 @@ func (r *reader) value() (any, error) {
 	}
 	if r.StackDepth() > MaxDepth {
 		return nil, fmt.Errorf("nested deeper than the limit of %d levels", MaxDepth)
+	}
+	if r.room--; r.room < 0 {
+		return nil, fmt.Errorf("it holds more than the limit of %d values", MaxValues)
 	}
 	switch token.Kind() {
 	case '{':

@@ -21,6 +21,8 @@ type Capability struct {
 	// ID is provider.tool. Name is what a model sees beside other providers' tools.
 	ID, Name       string
 	Provider, Tool string
+	// Kin, if set, is the same for the tool of each provider that may be the same system.
+	Kin string
 	// Version is a hash of the definition and of the system that serves it.
 	Version string
 	// Definition is the tool in MCP's form, as pinned.
@@ -37,6 +39,7 @@ type Capability struct {
 	Held bool
 
 	link            *link
+	pinName         string
 	remote          string // the provider's name for the tool
 	owner           string
 	pinned, offered *definition
@@ -150,7 +153,7 @@ func (catalog *Catalog) Assume(id string) *Capability {
 // capabilities lays what a provider offers against its pins. Until it has
 // answered, its pins stand in, so that a retry is recognised while it is down.
 func (r *Registry) capabilities(source Source, l *link) []*Capability {
-	pins, offered := r.pins[source.Name], l.offered
+	pins, offered := r.pins[source.pinName()], l.offered
 	if source.Own {
 		pins = nil
 	}
@@ -163,7 +166,10 @@ func (r *Registry) capabilities(source Source, l *link) []*Capability {
 	for i, d := range offered {
 		c := &Capability{
 			ID: source.Name + "." + d.name, Provider: source.Name, Tool: d.name,
-			link: l, remote: d.name, roots: source.Roots, trusted: source.TrustAnnotations, owner: source.Owner, pinned: d, offered: d, unseen: !l.listed && !l.starting(),
+			link: l, pinName: source.pinName(), remote: d.name, roots: source.Roots, trusted: source.TrustAnnotations, owner: source.Owner, pinned: d, offered: d, unseen: !l.listed && !l.starting(),
+		}
+		if source.Kin != "" {
+			c.Kin = source.Kin + "." + d.name
 		}
 		if pins != nil {
 			c.pinned = pins.byName[d.name]

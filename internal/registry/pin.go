@@ -58,10 +58,10 @@ func (r *Registry) pin(provider string, definitions []*definition, by *action.Ac
 func (r *Registry) pinFirstSight() {
 	for _, source := range r.plan.sources {
 		l := r.plan.links[source.Name]
-		if source.Own || r.pins[l.name] != nil || len(l.offered) == 0 {
+		if source.Own || r.pins[source.pinName()] != nil || len(l.offered) == 0 {
 			continue
 		}
-		if err := r.pin(l.name, l.offered, nil); err != nil {
+		if err := r.pin(source.pinName(), l.offered, nil); err != nil {
 			// Forgotten, so that the next listing tries again.
 			l.listed, l.offered, l.err = false, nil, fmt.Errorf("its tools could not be pinned: %w", err)
 		}
@@ -115,7 +115,7 @@ func (r *Registry) Accept(by action.Actor, pattern, hash string) ([]Change, erro
 	defer r.publish()
 	var accepted []Change
 	for _, c := range held {
-		if err := r.pin(c.Provider, []*definition{c.offered}, &by); err != nil {
+		if err := r.pin(c.pinName, []*definition{c.offered}, &by); err != nil {
 			return accepted, err
 		}
 		accepted = append(accepted, c.change())

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -31,7 +32,13 @@ type Source struct {
 	Own bool
 	// Owner, if set, is the key of the one actor who may use the provider.
 	Owner string
+	// Kin, if set, names the providers that may be the same system under another
+	// name. They share their pins.
+	Kin string
 }
+
+// pinName is what a source's pins are kept under.
+func (s Source) pinName() string { return cmp.Or(s.Kin, s.Name) }
 
 // link is a running provider, and what it has said.
 type link struct {

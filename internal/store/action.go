@@ -35,6 +35,11 @@ func scanAction(rows *sql.Rows) (*action.Action, error) {
 	if event.Action.Submitted != nil {
 		event.Action.Submitted.Input.Data = submitted
 	}
+	for _, payload := range payloads(event.Action) {
+		if err := prove(event.Action, payload); err != nil {
+			return nil, err
+		}
+	}
 	return event.Action, nil
 }
 
@@ -133,11 +138,8 @@ func (s *Store) Unfinished(ctx context.Context, taskID string) ([]*action.Action
 }
 
 // OpenApprovals counts an actor's requests that wait for a person.
-func (s *Store) OpenApprovals(actor action.Actor) (int, error) {
-	return one(s.readers, func(rows *sql.Rows) (count int, err error) {
-		err = rows.Scan(&count)
-		return count, err
-	}, `SELECT count(*) FROM actions INDEXED BY actions_due
+func (s *Store) OpenApprovals(actor action.Actor) (int64, error) {
+	return one(s.readers, scanInt, `SELECT count(*) FROM actions INDEXED BY actions_due
 		WHERE due IS NOT NULL AND state = 'WAITING_APPROVAL' AND tenant = ? AND actor = ?`, actor.Tenant, actor.Name)
 }
 

@@ -155,12 +155,16 @@ func (s *Store) Join(admission Admission, prior Prior, event audit.Event) error 
 	if admission.Keys.Business = nil; prior.By == ByCallersKey {
 		admission.Keys.Caller = nil
 	}
+	taken := admission.Keys
+	if prior.By == ByBusinessKey { // which may be another actor's
+		taken.Business = joinKey(*event.By, prior.ID)
+	}
 	var rivals []Prior
 	err = s.writer.do(func(t *tx) (err error) {
 		if rivals, err = t.priors(admission, nil); err != nil || len(rivals) > 0 {
 			return err
 		}
-		if err := t.take(admission.Keys, prior.ID); err != nil {
+		if err := t.take(taken, prior.ID); err != nil {
 			return err
 		}
 		return t.append(e)
@@ -169,6 +173,14 @@ func (s *Store) Join(admission Admission, prior Prior, event audit.Event) error 
 		return ErrStale
 	}
 	return err
+}
+
+func joinKey(actor action.Actor, id string) []byte { return action.Digest("joined", actor.Key(), id) }
+
+// Joined reports whether a call of an actor was answered with an action by its business key.
+func (s *Store) Joined(actor action.Actor, id string) bool {
+	_, err := one(s.readers, scanString, "SELECT action_id FROM keys WHERE digest = ?", joinKey(actor, id))
+	return err == nil
 }
 
 // index makes the event just appended findable as a new action.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"os"
@@ -43,6 +44,27 @@ func (s *Store) fetch(tenant string, payload *action.Payload) (err error) {
 	return err
 }
 
+func intact(payload action.Payload, data []byte) bool {
+	return action.NewPayload(data).SHA256 == payload.SHA256
+}
+
+// payloads returns all that an action has.
+func payloads(a *action.Action) []*action.Payload {
+	if a.Submitted != nil {
+		return []*action.Payload{&a.Input, &a.Output.Payload, &a.Submitted.Input}
+	}
+	return []*action.Payload{&a.Input, &a.Output.Payload}
+}
+
+// prove checks a payload that has just been read, so that none that was changed is
+// shown, replayed or sent.
+func prove(a *action.Action, payload *action.Payload) error {
+	if payload.Data != nil && !intact(*payload, payload.Data) {
+		return fmt.Errorf("the arguments or the result of %s do not match their record (run `actionplane audit verify`)", a.ID)
+	}
+	return nil
+}
+
 // Whole returns the action with all its payloads. Other reads leave artifacts on disk.
 func (s *Store) Whole(a *action.Action) (*action.Action, error) {
 	if len(a.Input.Data) == a.Input.Size && len(a.Output.Data) == a.Output.Size && a.Submitted == nil {
@@ -51,12 +73,14 @@ func (s *Store) Whole(a *action.Action) (*action.Action, error) {
 	whole := *a
 	if a.Submitted != nil {
 		whole.Submitted = new(*a.Submitted)
-		if err := s.fetch(a.Actor.Tenant, &whole.Submitted.Input); err != nil {
+	}
+	for _, payload := range payloads(&whole) {
+		if payload.Data != nil {
+			continue
+		}
+		if err := cmp.Or(s.fetch(a.Actor.Tenant, payload), prove(a, payload)); err != nil {
 			return nil, err
 		}
 	}
-	if err := s.fetch(a.Actor.Tenant, &whole.Input); err != nil {
-		return nil, err
-	}
-	return &whole, s.fetch(a.Actor.Tenant, &whole.Output.Payload)
+	return &whole, nil
 }

@@ -152,3 +152,12 @@ func (s *Store) Afford(charges []Charge) (overrun *Overrun, err error) {
 	})
 	return overrun, err
 }
+
+// Total is the sum of an account whose charges have no window.
+func (s *Store) Total(account []byte) (total *big.Rat, err error) {
+	err = s.writer.do(func(t *tx) (err error) {
+		total, err = t.total(account)
+		return err
+	})
+	return total, err
+}

@@ -120,7 +120,7 @@ type Search struct {
 type Found struct {
 	Seq int64 `json:"seq"`
 	audit.Event
-	// Arguments are those of the event's action, unless they are an artifact.
+	// Arguments are those that the action had at this event, unless they are an artifact.
 	Arguments jsontext.Value `json:"arguments,omitzero"`
 }
 
@@ -148,7 +148,8 @@ func (s *Store) Search(ctx context.Context, search Search) ([]Found, error) {
 	}
 	query := "SELECT " + eventColumns + ", input.arguments FROM events e" + withWhole + `
 		LEFT JOIN actions a ON a.id = w.body ->> '$.action.id'
-		LEFT JOIN events input ON input.seq = a.input_seq` + c.where() + " ORDER BY e.seq DESC LIMIT ?"
+		LEFT JOIN events input ON input.seq =
+			CASE WHEN e.seq >= a.input_seq THEN a.input_seq WHEN e.arguments IS NOT NULL THEN e.seq ELSE a.submitted_seq END` + c.where() + " ORDER BY e.seq DESC LIMIT ?"
 	return all(ctx, s.readers, scanFound, query, append(c.args, search.Limit)...)
 }
 
@@ -161,6 +162,10 @@ func scanFound(rows *sql.Rows) (Found, error) {
 	event, err := decode(seq, body, before)
 	if err != nil {
 		return Found{}, err
+	}
+	// Between two edits, an event's arguments are neither the first nor the last.
+	if event.Action == nil || !intact(event.Action.Input, arguments) {
+		arguments = nil
 	}
 	return Found{seq, *event, arguments}, nil
 }

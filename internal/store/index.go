@@ -177,7 +177,7 @@ func (t *tx) reindex() error {
 
 // flush has the table hold every action that is committed, before it is searched.
 func (s *Store) flush() error {
-	if !s.writer.unflushed.Load() {
+	if s.writer == nil || !s.writer.unflushed.Load() {
 		return nil
 	}
 	return s.writer.do((*tx).flush)

@@ -80,6 +80,12 @@ func scanString(rows *sql.Rows) (string, error) {
 	return text, err
 }
 
+func scanInt(rows *sql.Rows) (int64, error) {
+	var number int64
+	err := rows.Scan(&number)
+	return number, err
+}
+
 // conditions builds a WHERE clause from the filters that are set.
 type conditions struct {
 	clauses []string

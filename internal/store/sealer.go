@@ -3,9 +3,9 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"time"
 
@@ -33,22 +33,40 @@ type sealer struct {
 	latest audit.Checkpoint
 }
 
+// storedCheckpoint returns the latest checkpoint, if the log has ever been signed.
+func (s *Store) storedCheckpoint() (checkpoint audit.Checkpoint, signed bool, err error) {
+	text, err := ignoreNotFound(one(s.readers, scanString, "SELECT value FROM settings WHERE name = 'checkpoint'"))
+	if err != nil || text == "" {
+		return checkpoint, false, err
+	}
+	if checkpoint, err = audit.ParseCheckpoint(text); err != nil {
+		return checkpoint, true, &audit.Damage{Message: "the log's own checkpoint is damaged: " + err.Error()}
+	}
+	return checkpoint, true, nil
+}
+
 func newSealer(store *Store) (*sealer, error) {
-	text, err := ignoreNotFound(one(store.readers, scanString, "SELECT value FROM settings WHERE name = 'checkpoint'"))
+	latest, signed, err := store.storedCheckpoint()
 	if err != nil {
 		return nil, err
 	}
-	s := &sealer{store: store}
-	if s.signer, err = loadSigner(filepath.Join(store.dir, keyFile), text == ""); err != nil {
+	s := &sealer{store: store, latest: latest}
+	if s.signer, err = loadSigner(filepath.Join(store.dir, keyFile), !signed); err != nil {
 		return nil, err
 	}
-	if text == "" {
+	if !signed {
 		s.latest, err = s.signer.Sign(audit.Tree{})
-	} else if s.latest, err = audit.ParseCheckpoint(text); err == nil && s.latest.Key != s.signer.Key() {
-		err = fmt.Errorf("it was not signed with %s", keyFile)
+	} else if latest.Key != s.signer.Key() {
+		err = &audit.Damage{Message: "the log's own checkpoint was not signed with " + keyFile}
+	}
+	// These were written just before a crash, or while no plane was running.
+	if end := store.writer.committed(); err == nil && end > latest.Size {
+		err = store.Append(audit.Event{Kind: audit.KindRecovery, Detail: map[string]string{
+			"first": strconv.FormatInt(latest.Size+1, 10), "last": strconv.FormatInt(end, 10), "reason": "found unsealed at start",
+		}})
 	}
 	if err != nil {
-		return nil, &audit.Damage{Message: "the log's own checkpoint is damaged: " + err.Error()}
+		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop

@@ -22,6 +22,8 @@ import (
 	"modernc.org/sqlite"
 
 	"actionplane/internal/action"
+	"actionplane/internal/audit"
+	"actionplane/internal/datadir"
 	"actionplane/internal/task"
 )
 
@@ -36,7 +38,7 @@ var (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-const fileName = "actionplane.db"
+const fileName = datadir.StoreFile
 
 // Store is an open data folder.
 type Store struct {
@@ -45,9 +47,11 @@ type Store struct {
 	readers *readers
 	writer  *writer
 	sealer  *sealer
-	tasks   *lru.Cache[string, *task.Task]
-	taskMu  sync.Mutex
-	history historyMark
+	// examined stands in for the sealer, and there is no writer, after Examine.
+	examined audit.Checkpoint
+	tasks    *lru.Cache[string, *task.Task]
+	taskMu   sync.Mutex
+	history  historyMark
 	// looks has the plane's own latest reads, which never change once they have ended.
 	// A verified write consults its own several times within milliseconds.
 	looks *lru.Cache[string, *action.Action]
@@ -99,9 +103,36 @@ func (s *Store) open() error {
 	return err
 }
 
+// Examine opens a store only to verify or export its log, as far as that is sealed.
+// It needs no key and writes nothing, so it works on a read-only or damaged copy.
+// unsealed is how many records it leaves out.
+func Examine(dir string) (s *Store, unsealed int64, err error) {
+	s = &Store{dir: dir}
+	options := url.Values{"mode": {"ro"}}
+	// With no write-ahead log to take into account, SQLite need not make its side files.
+	if info, err := os.Stat(filepath.Join(dir, fileName+"-wal")); err != nil || info.Size() == 0 {
+		options.Set("immutable", "1")
+	}
+	db, err := connectWith(dir, options)
+	if err != nil {
+		return nil, 0, err
+	}
+	s.readers = &readers{db: db}
+	if s.examined, _, err = s.storedCheckpoint(); err == nil {
+		unsealed, err = one(s.readers, scanInt, "SELECT count(*) FROM events WHERE seq > ?", s.examined.Size)
+	}
+	if err != nil {
+		return nil, 0, errors.Join(err, s.Close())
+	}
+	return s, unsealed, nil
+}
+
 func connect(dir string, pragmas ...string) (*sql.DB, error) {
+	return connectWith(dir, url.Values{"_pragma": append([]string{"busy_timeout(5000)"}, pragmas...)})
+}
+
+func connectWith(dir string, query url.Values) (*sql.DB, error) {
 	path := filepath.ToSlash(filepath.Join(dir, fileName))
-	query := url.Values{"_pragma": append([]string{"busy_timeout(5000)"}, pragmas...)}
 	return sql.Open("sqlite", "file:"+(&url.URL{Path: path}).EscapedPath()+"?"+query.Encode())
 }
 

@@ -112,7 +112,7 @@ func TestPromise10AChangedStoreIsSeen(t *testing.T) {
 		"DELETE FROM events WHERE seq = 2":                                                 "record 2 is missing",
 		"DELETE FROM events WHERE seq > 3":                                                 "record 4 is missing",
 		"DELETE FROM events WHERE seq > 3; DELETE FROM seals":                              "record 1 was changed",
-		"DELETE FROM events WHERE seq > 3; DELETE FROM seals; DELETE FROM settings":        "records 5 to 6 are missing",
+		"DELETE FROM events WHERE seq > 3; DELETE FROM seals; DELETE FROM settings":        "record 6 is missing",
 		"DELETE FROM actions WHERE head = 4":                                               "hides the action in record 4",
 		"UPDATE actions SET head = 3, state = 'RUNNING', output_seq = NULL WHERE head = 4": "does not agree with record 3",
 		"UPDATE actions SET input_seq = 1 WHERE head = 4":                                  "does not agree with record 4",

@@ -31,12 +31,14 @@ type Result struct {
 	// Failure says what was expected and what came.
 	Failure  string          `json:"failure,omitzero"`
 	Decision action.Decision `json:"decision,omitzero"`
+	// Assumed is set if the provider did not answer, so no schema was checked.
+	Assumed bool `json:"assumed,omitzero"`
 }
 
 // Test tries a case and compares the outcome.
 func Test(catalog *registry.Catalog, c Case) Result {
 	verdict, err := Try(catalog, c)
-	result := Result{Pos: c.Pos, Name: cmp.Or(c.Name, c.Capability+" "+string(c.Args)), Decision: verdict.Decision}
+	result := Result{Pos: c.Pos, Name: cmp.Or(c.Name, c.Capability+" "+string(c.Args)), Decision: verdict.Decision, Assumed: verdict.Assumed}
 	got := fmt.Sprintf("got %s by rule %s: %s", verdict.Outcome, verdict.Rule, verdict.Reason)
 	switch {
 	case err != nil:

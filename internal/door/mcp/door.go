@@ -76,7 +76,7 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (d *Door) post(e *exchange) {
-	body, status, err := door.ReadBody(d.chain, e.caller.Actor, e.r)
+	body, status, err := door.ReadBody(d.chain, e.caller.Actor, e.w, e.r)
 	if err != nil {
 		e.fail(status, wire.CodeInvalidRequest, err.Error()+"; nothing ran", nil)
 		return

@@ -3,6 +3,7 @@ package mcp
 import (
 	"bytes"
 	"context"
+	"net/http"
 	"slices"
 	"time"
 
@@ -27,6 +28,13 @@ func (d *Door) list(e *exchange) {
 		case <-ctx.Done():
 		}
 		catalog = d.chain.Registry.Catalog()
+	}
+	// An empty list would make a provider that cannot start look healthy.
+	if e.provider != "" && len(catalog.Shown(e.caller.Actor, e.provider)) == 0 {
+		if _, err := d.chain.Registry.Await(ctx, e.provider); err != nil {
+			e.fail(http.StatusOK, wire.CodeInternal, d.chain.Vault.MaskText("provider "+e.provider+" is not available: "+err.Error()), nil)
+			return
+		}
 	}
 	result := rawjson.Object{}.With("tools", e.tools(catalog))
 	if e.modern {

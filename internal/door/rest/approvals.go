@@ -14,6 +14,7 @@ import (
 type Inbox struct {
 	Approvals []approval.Card `json:"approvals"`
 	Unsettled []action.View   `json:"unsettled" doc:"Actions that are UNKNOWN or escalated."`
+	Stalled   []action.View   `json:"stalled" doc:"Actions that may run, and wait for their provider or their task."`
 	More      bool            `json:"more" doc:"Whether the limit left some out."`
 }
 
@@ -71,7 +72,8 @@ func (a *api) approvalRoutes() {
 	})
 
 	handle(a, "GET /v1/grants", "listGrants", "List remembered approvals", func(_ context.Context, by action.Actor, _ *struct{}) (GrantList, error) {
-		return GrantList{a.chain.Grants(by)}, nil
+		grants, err := a.chain.Grants(by)
+		return GrantList{grants}, err
 	})
 	handle(a, "POST /v1/grants/{id}/revoke", "revokeGrant", "End a remembered approval", func(_ context.Context, by action.Actor, in *ID) (*approval.Grant, error) {
 		return a.chain.Revoke(by, in.ID)
@@ -102,10 +104,15 @@ func (a *api) inbox(ctx context.Context, by action.Actor, in *ActionFilter) (Inb
 	if err != nil {
 		return Inbox{}, err
 	}
-	filter.NeedsPerson = true
+	filter.State = action.Authorized
+	stalled, err := a.chain.Actions(ctx, by, filter)
+	if err != nil {
+		return Inbox{}, err
+	}
+	filter.State, filter.NeedsPerson = in.filter().State, true
 	unknown, err := a.chain.Actions(ctx, by, filter)
 	return Inbox{
 		Approvals: cards[:min(len(cards), in.Limit)], Unsettled: withoutResults(unknown[:min(len(unknown), in.Limit)]),
-		More: max(len(cards), len(unknown)) > in.Limit,
+		Stalled: withoutResults(stalled[:min(len(stalled), in.Limit)]), More: max(len(cards), len(unknown), len(stalled)) > in.Limit,
 	}, err
 }

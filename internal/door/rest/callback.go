@@ -11,7 +11,6 @@ import (
 	"actionplane/internal/action"
 	"actionplane/internal/chain"
 	"actionplane/internal/door"
-	"actionplane/internal/wire"
 )
 
 // maxCallback is small, since the body is read before anybody is known to have signed it.
@@ -36,8 +35,9 @@ func (a *api) callbackRoute(mux *http.ServeMux) {
 	op.Responses = a.answers("application/json", reflect.TypeFor[Heard](), map[string]string{"200": "Heard"})
 	a.huma.OpenAPI().AddOperation(&op)
 
+	a.mux.Handle(route, http.NotFoundHandler()) // never reached, but has other methods refused as such
 	mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
-		body, err := wire.ReadBody(r.Body, r.ContentLength, maxCallback)
+		body, err := door.Body(w, r, maxCallback)
 		if err != nil {
 			door.Problem(w, http.StatusRequestEntityTooLarge, err.Error())
 			return

@@ -88,7 +88,7 @@ func (a *api) submit(w http.ResponseWriter, r *http.Request) {
 // reports false.
 func (a *api) request(w http.ResponseWriter, r *http.Request, read func(*http.Request, []byte) (chain.Request, error)) (chain.Request, bool) {
 	by := actorOf(r.Context())
-	body, status, err := door.ReadBody(a.chain, by, r)
+	body, status, err := door.ReadBody(a.chain, by, w, r)
 	if err != nil {
 		door.Problem(w, status, err.Error()+"; nothing ran")
 		return chain.Request{}, false

@@ -49,6 +49,10 @@ type bridge struct {
 	waiting map[string]context.CancelFunc
 	// gone is set once the client has closed its side, and so reads no more.
 	gone bool
+
+	owing sync.Mutex
+	// owed has the ids of given-up requests that the plane has yet to hear of.
+	owed []jsontext.Value
 }
 
 // Run carries messages until in ends or ctx is done.
@@ -110,12 +114,11 @@ func (b *bridge) read(ctx context.Context, in io.Reader, requests *sync.WaitGrou
 		}
 		// In order, so that a repeat of a call never overtakes the word that its
 		// first try was given up.
-		b.notify(ctx, line)
-		switch message.Method {
-		case "notifications/cancelled":
+		if message.Method == "notifications/cancelled" {
 			params, _ := rawjson.Split(message.Params)
+			_ = b.giveUp(ctx, params.Get("requestId"))
 			b.drop(params.Get("requestId"))
-		case "notifications/initialized":
+		} else if _ = b.notify(ctx, line); message.Method == "notifications/initialized" {
 			b.listening.Do(func() { go b.listen(subscriptions) })
 		}
 	}
@@ -144,6 +147,13 @@ func (b *bridge) drop(id jsontext.Value) {
 
 // request carries one request there, and all that comes of it back.
 func (b *bridge) request(ctx context.Context, message wire.Message, line []byte) {
+	call := message.Method == "tools/call"
+	if call {
+		if err := b.giveUp(ctx, nil); err != nil {
+			b.fail(message.ID, wire.CodeInternal, fmt.Sprintf("actionplane cannot be reached: %v. This call was not sent.", err))
+			return
+		}
+	}
 	response, err := b.send(ctx, http.MethodPost, line)
 	if err == nil {
 		defer response.Body.Close()
@@ -152,28 +162,48 @@ func (b *bridge) request(ctx context.Context, message wire.Message, line []byte)
 			return
 		}
 	}
-	if err != nil && ctx.Err() == nil {
-		b.fail(message.ID, wire.CodeInternal, fmt.Sprintf("actionplane did not answer: %v. Repeating the call is safe: the plane recognises it.", err))
-	}
-	if message.Method == "tools/call" {
+	tell := err != nil && ctx.Err() == nil
+	if call {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
-		b.notify(ctx, wire.AppendRequest(nil, nil, "notifications/cancelled", rawjson.Object{}.With("requestId", message.ID).Append(nil)))
+		_ = b.giveUp(ctx, message.ID) // or else before the next call
+	}
+	if tell {
+		b.fail(message.ID, wire.CodeInternal, fmt.Sprintf("actionplane did not answer: %v. It may have run. Repeating it on this connection is safe: the plane recognises it.", err))
 	}
 }
 
+// giveUp tells the plane of each request whose answer the client has not got, id
+// included unless it is nil. No call is sent until the plane has heard of them all,
+// or a repeat could be taken for a new call.
+func (b *bridge) giveUp(ctx context.Context, id jsontext.Value) error {
+	b.owing.Lock()
+	defer b.owing.Unlock()
+	if id != nil {
+		b.owed = append(b.owed, id)
+	}
+	for ; len(b.owed) > 0; b.owed = b.owed[1:] {
+		params := rawjson.Object{}.With("requestId", b.owed[0]).Append(nil)
+		if err := b.notify(ctx, wire.AppendRequest(nil, nil, "notifications/cancelled", params)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // relay writes a response's messages out, and reports whether the client got
-// the answer. Without an error, it has been told all that it can be.
+// the answer. Without an error, the client has gone.
 func (b *bridge) relay(response *http.Response, id jsontext.Value) (received bool, err error) {
 	for raw, err := range wire.Messages(response, math.MaxInt32) {
 		if err != nil {
 			return false, err
 		}
 		message, err := wire.Parse(raw)
-		if err != nil {
+		if err != nil && response.StatusCode/100 == 4 {
 			problem, _ := rawjson.Split(raw)
-			b.fail(id, wire.CodeInvalidRequest, fmt.Sprintf("actionplane answered %s: %s", response.Status, problem.Text("detail")))
-			return false, nil
+			return b.fail(id, wire.CodeInvalidRequest, fmt.Sprintf("actionplane answered %s: %s", response.Status, problem.Text("detail"))), nil
+		} else if err != nil {
+			return false, errors.New(response.Status)
 		}
 		if message.Error != nil && message.ID == nil { // refused before it was read
 			raw = wire.AppendError(nil, id, message.Error)
@@ -185,10 +215,16 @@ func (b *bridge) relay(response *http.Response, id jsontext.Value) (received boo
 	return false, io.ErrUnexpectedEOF
 }
 
-func (b *bridge) notify(ctx context.Context, line []byte) {
-	if response, err := b.send(ctx, http.MethodPost, line); err == nil {
-		_ = response.Body.Close()
+// notify fails if the message may not have reached the plane.
+func (b *bridge) notify(ctx context.Context, line []byte) error {
+	response, err := b.send(ctx, http.MethodPost, line)
+	if err != nil {
+		return err
 	}
+	if _ = response.Body.Close(); response.StatusCode >= http.StatusInternalServerError {
+		return errors.New(response.Status)
+	}
+	return nil
 }
 
 // listen passes on the plane's notifications, for a client with a session.
@@ -238,8 +274,8 @@ func (b *bridge) send(ctx context.Context, method string, body []byte) (*http.Re
 	}
 }
 
-func (b *bridge) fail(id jsontext.Value, code int, message string) {
-	b.write(wire.AppendError(nil, id, wire.ErrorObject(code, message, nil)))
+func (b *bridge) fail(id jsontext.Value, code int, message string) bool {
+	return b.write(wire.AppendError(nil, id, wire.ErrorObject(code, message, nil)))
 }
 
 // write reports whether the client can be taken to have read the message.
