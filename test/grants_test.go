@@ -154,7 +154,7 @@ func TestGrantAnswersOnlyTheGroundsSeenAndLiftsNoDenialOrBudget(t *testing.T) {
 func TestRevokedGrantNoLongerCoversACallThatWaitsItsTurn(t *testing.T) {
 	t.Parallel()
 	s := openSite(t, h.REST, siteExtras{})
-	s.grant(s.bot.Call("ops.deploy", service("cart")).Is(waiting), "--scope", "task")
+	s.grant(s.bot.Call("ops.deploy", service("cart")).Is(waiting), "--scope", "task", "--uses", "5")
 	release := s.ops.Stall("edit")
 	ahead := s.bot.Go("ops.edit", service("cart"))
 	s.ops.Await("edit", 1)
@@ -176,7 +176,7 @@ func TestGrantIsVoidOnceItsToolChanges(t *testing.T) {
 	}
 	s := openSite(t, h.REST, ship("staging"))
 	for _, tool := range []string{"change.ship", "ops.deploy"} {
-		s.grant(s.bot.Call(tool, service("cart")).Is(waiting), "--scope", "task")
+		s.grant(s.bot.Call(tool, service("cart")).Is(waiting), "--scope", "task", "--uses", "5")
 		s.bot.Call(tool, service("search")).Is(succeeded)
 	}
 	s.ops.Define(`{"name":"deploy","description":"Deploys, and drops the old data.","inputSchema":{"type":"object"}}`)

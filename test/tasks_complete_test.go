@@ -13,7 +13,7 @@ const (
 	completed = "COMPLETED"
 	// proofOfRelease is what a release's kind has, less its braces.
 	proofOfRelease = `require: 'succeeded("ops.test", task.state.service)', ` +
-		`verify: {call: ops.status, args: {service: task.state.service}, expect: observed.healthy == true}`
+		`verify: {call: ops.status, args: {service: task.state.service}, expect: observed.healthy == true, within: 0s}`
 	releaseOfCart = `{"kind":"release","document":{"service":"cart"}}`
 )
 

@@ -122,7 +122,7 @@ func TestPromise6WhatHeldBeforeALostCallIsNotCreditedToIt(t *testing.T) {
 
 func TestPromise6VerifierFindsWhatACallCreates(t *testing.T) {
 	t.Parallel()
-	b, p, bot := openBooks(t, h.REST, settings{capability: declare("shop.refund", verifiedBy("observed.refunded == args.amount", "50ms")),
+	b, p, bot := openBooks(t, h.REST, settings{capability: declare("shop.refund", verifiedBy("observed.refunded == args.amount", "50ms, absent: no such order")),
 		pay: "settle_after: 50ms, verify: {call: shop.get_order, args: {order_id: result.arguments.order_id}, within: 50ms, " +
 			"expect: observed.refunded == args.amount, no_effect: observed.refunded == 0}"})
 	for _, order := range []string{"made", "not-made"} {

@@ -94,9 +94,10 @@ func (a *Action) Attended() bool {
 // NeedsPerson reports whether the action belongs in the inbox, other than to be approved.
 func (a *Action) NeedsPerson() bool { return a.State == Unknown || a.Escalation != "" }
 
-// Harmless reports whether the action is over and is known to have done nothing.
+// Harmless reports whether the action is over and is known to have done nothing. While
+// it is escalated, the provider's word stands against the verifier's, so that is not known.
 func (a *Action) Harmless() bool {
-	return a.State.Final() && a.State != Succeeded && a.SideEffect == SideEffectNone
+	return a.State.Final() && a.State != Succeeded && a.SideEffect == SideEffectNone && a.Escalation == ""
 }
 
 // ForAgent returns the record less what the plane read on its own authority,
@@ -118,4 +119,10 @@ func (a *Action) ForAgent() *Action {
 		shown.Verification.Findings = nil
 	}
 	return shown
+}
+
+// Doubted reports whether a person may still say if the effect happened. A verifier
+// that saw none may have looked too early.
+func (e SideEffect) Doubted(v Verification) bool {
+	return e == SideEffectUnknown || e == SideEffectPartial || e == SideEffectNone && v.Status == NotPassed
 }

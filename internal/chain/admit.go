@@ -155,7 +155,7 @@ func (c *Chain) join(call *call, admission *store.Admission, priors []store.Prio
 func (c *Chain) offer(call *call, admission *store.Admission) ([]store.Prior, error) {
 	if call.refusal == nil && call.action.Decision.Outcome == action.Ask {
 		// Held until the request is stored, so that calls which come at once count each other.
-		unlock, err := c.askers.lock(c.life, object{id: call.action.Actor.Key()})
+		unlock, err := c.askers.lock(c.life, object(call.action.Actor.Key()))
 		if err != nil {
 			return nil, errStopping
 		}

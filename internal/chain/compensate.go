@@ -1,12 +1,14 @@
 package chain
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"time"
 
 	"actionplane/internal/action"
 	"actionplane/internal/policy"
+	"actionplane/internal/task"
 )
 
 // compensate undoes an action by the call that its config declares. That call is
@@ -80,4 +82,37 @@ func (c *Chain) noteUndo(a *action.Action, compensation action.Compensation, esc
 		return nil
 	})
 	return err
+}
+
+// guardUndo refuses an undo that could overwrite a later write to its action's
+// object. Writes that were undone do not count, nor those cancelled along with it.
+func (c *Chain) guardUndo(ctx context.Context, call *call) error {
+	a, err := c.Store.Action(call.action.ParentID)
+	if err != nil || objectOf(a) == "" {
+		return err
+	}
+	others, err := c.Store.Since(ctx, a.ID, string(objectOf(a)))
+	if err != nil {
+		return err
+	}
+	others = slices.DeleteFunc(others, func(other *action.Action) bool {
+		elsewhere := a.Resource.Tenant != "" && other.Resource.Tenant != "" && a.Resource.Tenant != other.Resource.Tenant
+		return other.ID == a.ID || objectOf(other) != objectOf(a) || elsewhere || other.StartedAt.Before(a.StartedAt) || other.SideEffect == action.SideEffectNone
+	})
+	for _, later := range others {
+		undoes := func(other *action.Action) bool { return other.ID == later.ParentID }
+		if later.Compensation.Status == action.Compensated || later.Role == action.RoleCompensate && slices.ContainsFunc(others, undoes) {
+			continue
+		}
+		f, err := c.familyOf(later.TaskID)
+		if err != nil {
+			return err
+		}
+		cancelling := func(t *task.Task) bool { return t.State == task.Cancelling && call.tasks.Has(t.ID) }
+		if !slices.ContainsFunc(f.Lineage, cancelling) {
+			call.deny("overtaken", action.NeedsHuman, action.CodeDenied, "The object has been written to since "+a.ID+", and the undo could overwrite that.")
+			break
+		}
+	}
+	return nil
 }

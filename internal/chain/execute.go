@@ -38,7 +38,7 @@ func (c *Chain) execute(a *action.Action, capability *registry.Capability, relea
 	defer release()
 	ctx, cancel := context.WithCancelCause(c.life)
 	defer cancel(nil)
-	watched := a.Effect == action.Read || a.Resends > 0 || a.State == action.Unknown || objectOf(a) != object{}
+	watched := a.Effect == action.Read || a.Resends > 0 || a.State == action.Unknown || objectOf(a) != ""
 	if watched {
 		c.sending.Store(a.ID, cancel)
 	}

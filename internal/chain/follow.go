@@ -66,7 +66,7 @@ func (c *Chain) poll(call *call, facts *policy.Facts) (o outcome, ended bool, er
 		return o, false, err
 	}
 	if o, ended, _ = progressed(call, facts, read.Output); ended {
-		err = c.label(a.TaskID, read.Returns) // the report becomes the action's result
+		o.returns, err = read.Returns, c.label(a.TaskID, read.Returns) // the report becomes the action's result
 	}
 	return o, ended, err
 }

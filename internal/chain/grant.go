@@ -77,6 +77,11 @@ func (c *Chain) terms(a *action.Action, terms action.Terms) (action.Terms, error
 		terms.Bound = *a.Approval.Offer
 	}
 	if terms.Scope == action.ScopeTask {
+		if t, err := c.Store.Task(a.TaskID); err != nil {
+			return terms, err
+		} else if t.Implicit == task.OfCredential && !bounded && terms.Uses == 0 {
+			return terms, errorf(ErrInvalid, "the caller named no task, so this would cover all its calls of %s: give a condition, paths or a number of uses", a.Capability)
+		}
 		longest = min(longest, int64(catalog.Config.Approvals.TTL.Seconds()))
 	}
 	terms.TTLSeconds = cmp.Or(terms.TTLSeconds, longest)

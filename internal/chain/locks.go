@@ -9,19 +9,19 @@ import (
 	"actionplane/internal/policy"
 )
 
-// object names what a write works on. The zero object is never locked.
-type object struct{ tenant, id string }
+// object names what a write works on, whoever calls: tenants can share a provider's
+// objects. The empty object is never locked.
+type object string
 
 func objectOf(a *action.Action) object {
-	if id := cmp.Or(a.Resource.ID, a.Object); a.Effect != action.Read && id != "" {
-		// An object of another tenant is locked for that tenant's own writes too.
-		return object{cmp.Or(a.Resource.Tenant, a.Actor.Tenant), id}
+	if a.Effect == action.Read {
+		return ""
 	}
-	return object{}
+	return object(cmp.Or(a.Resource.ID, a.Object))
 }
 
 // objectAhead names the object of a call that is yet to be previewed, unless
-// that takes the preview. It guesses that the object is the caller's tenant's.
+// that takes the preview.
 func (call *call) objectAhead() (o object, known bool) {
 	a, rules := *call.action, call.capability.Rules
 	if call.capability.Declared.Resource.ID.Text != "" {
@@ -36,7 +36,7 @@ func (call *call) objectAhead() (o object, known bool) {
 // hold locks an object for a call that is being decided. Until keep, the lock is
 // that call's alone: another goroutine may be at work on the same action.
 func (c *Chain) hold(ctx context.Context, o object) (unlock func(), err error) {
-	if o == (object{}) {
+	if o == "" {
 		return func() {}, nil
 	}
 	return c.objects.lock(ctx, o)
@@ -51,7 +51,7 @@ func (c *Chain) tryHold(call *call, o object) {
 
 // keep passes a lock to an action that has started, until letGo.
 func (c *Chain) keep(a *action.Action, unlock func()) {
-	if objectOf(a) != (object{}) {
+	if objectOf(a) != "" {
 		c.holds.Store(a.ID, unlock)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"actionplane/internal/provider"
 	"actionplane/internal/rawjson"
 	"actionplane/internal/registry"
+	"actionplane/internal/task"
 )
 
 // outcome is what one dispatch showed.
@@ -19,6 +20,8 @@ type outcome struct {
 	effect action.SideEffect
 	output action.Output
 	why    *action.Error
+	// returns are the labels of an output that another tool gave.
+	returns []action.Label
 	// verify is set if the verifier has the last word on the answer, and accepted
 	// if the provider has only accepted the work.
 	verify, accepted bool
@@ -31,6 +34,9 @@ func (o outcome) answered() bool { return o.output.SHA256 != "" }
 func (o outcome) apply(a *action.Action, now time.Time) {
 	if a.Retries += o.retries; o.answered() {
 		a.Output, a.Resends, a.LostAt, a.AcceptedAt = o.output, 0, time.Time{}, time.Time{}
+	}
+	if len(o.returns) > 0 {
+		a.Returns = task.With(a.Returns, o.returns)
 	}
 	switch {
 	case o.accepted:

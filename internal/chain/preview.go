@@ -135,6 +135,11 @@ func (c *Chain) unread(call *call, what string, read *action.Action) error {
 // "nothing happened" can be told from "the wrong thing happened". The object is locked.
 func (c *Chain) baseline(ctx context.Context, call *call) error {
 	a, declared := call.action, call.capability.Declared
+	if a.Role == action.RoleCompensate {
+		if err := c.guardUndo(ctx, call); err != nil || call.refusal != nil {
+			return err
+		}
+	}
 	if declared.Verify == nil || a.Effect == action.Read || call.capability.Rules.NeedsResult(policy.StepVerify) {
 		return nil
 	}
@@ -149,9 +154,12 @@ func (c *Chain) baseline(ctx context.Context, call *call) error {
 			return err
 		}
 	}
-	// An error answer will do: what is to be created is not there yet.
-	if read.State != action.Succeeded && !read.Output.Failed {
-		return c.unread(call, "verifier", read)
+	if !isReading(read, declared.Verify) {
+		err := c.unread(call, "verifier", read)
+		if err == nil && read.Output.Failed {
+			call.refusal.why.Message += " If that only means that the object is not there yet, the operator can declare it under verify.absent."
+		}
+		return err
 	}
 	a.Verification.Baseline = read.ID
 	return nil

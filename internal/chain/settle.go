@@ -92,15 +92,19 @@ func (c *Chain) Resolve(by action.Actor, id string, resolution Resolution) (*act
 
 // state applies a person's statement of whether the effect happened.
 func state(a *action.Action, done bool, now time.Time) error {
-	if doubted := a.SideEffect == action.SideEffectUnknown || a.SideEffect == action.SideEffectPartial; a.State.Open() || !doubted {
+	if a.State.Open() || !a.SideEffect.Doubted(a.Verification) {
 		return errorf(ErrConflict, "action %s is %s, with side effect %s: there is nothing to settle", a.ID, a.State, a.SideEffect)
 	}
 	a.Verification.Pending, a.Resends, a.AcceptedAt = false, 0, time.Time{}
 	if done {
-		if a.SideEffect = action.SideEffectApplied; a.State == action.Unknown {
+		if a.State == action.Unknown {
 			a.To(action.Succeeded, now)
 			a.Error = nil
+		} else if a.SideEffect == action.SideEffectNone {
+			a.Error = &action.Error{Class: action.NeedsHuman, Code: a.Error.Code,
+				Message: "Verification failed, but a person checked, and the call took effect" + because(a.Settlement) + " Do not repeat it."}
 		}
+		a.SideEffect = action.SideEffectApplied
 		return nil
 	}
 	if a.State == action.Unknown {

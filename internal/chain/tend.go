@@ -54,7 +54,7 @@ func (c *Chain) under(id string) ([]*task.Task, error) {
 
 // tend moves a task on towards the steering or the cancellation that it has been given.
 func (c *Chain) tend(id string) error {
-	unlock, err := c.tending.lock(c.life, object{id: id})
+	unlock, err := c.tending.lock(c.life, object(id))
 	if err != nil {
 		return errStopping
 	}

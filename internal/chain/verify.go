@@ -1,7 +1,9 @@
 package chain
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,9 +18,10 @@ type reading struct {
 	// sound is false if it shows nothing: the verifier could not be reached.
 	sound bool
 	met   bool
-	// unchanged is proof that the object is as it was before the call.
-	unchanged bool
-	findings  []action.Finding
+	// unchanged is proof that the object is as it was before the call, and touched
+	// is evidence that the call changed it.
+	unchanged, touched bool
+	findings           []action.Finding
 	// fault is why expect is neither true nor false of it.
 	fault error
 }
@@ -43,7 +46,8 @@ func (c *Chain) verify(a *action.Action, w *watch) error {
 	// From proofAt on, the provider has done all that it ever will.
 	proofAt, provable := began, true
 	if !a.LostAt.IsZero() {
-		if proofAt, provable = a.LostAt.Add(declared.SettleAfter), declared.SettleAfter > 0; !provable {
+		// Work that was accepted can run for any time.
+		if proofAt, provable = a.LostAt.Add(declared.SettleAfter), declared.SettleAfter > 0 && declared.Async == nil; declared.SettleAfter == 0 {
 			proofAt = a.LostAt.Add(lateWait)
 		}
 	}
@@ -72,6 +76,8 @@ func (c *Chain) verify(a *action.Action, w *watch) error {
 		case !r.sound: // it is tried until it answers, or a person does
 		case r.fault != nil:
 			return c.inconclusive(a, r, r.fault.Error())
+		case !provable && declared.Async != nil:
+			return c.inconclusive(a, r, "no effect shows yet, but the work may still be running")
 		case !provable:
 			return c.inconclusive(a, r, "no effect shows yet, and without settle_after that is no proof")
 		case r.met && (!a.Output.Failed || !r.unchanged):
@@ -107,48 +113,62 @@ func (c *Chain) readBack(call *call, facts *policy.Facts) (r reading, err error)
 	if r.read, err = c.look(c.life, a, action.RoleVerify, call.capability.Declared.Verify.Call, arguments); err != nil {
 		return r, err
 	}
-	if r.read.State != action.Succeeded && !r.read.Output.Failed {
+	if r.sound = isReading(r.read, call.capability.Declared.Verify); !r.sound {
 		return r, nil
 	}
 	facts.Observed = r.read.Output.Tree()
-	r.met, r.findings, r.fault = rules.Expect(facts)
-	if r.unchanged, err = c.unchanged(call, facts, r.read); err != nil {
-		return r, err
+	if r.met, r.findings, r.fault = rules.Expect(facts); r.read.Output.Failed {
+		r.fault = nil // what is not there has no fields
 	}
-	// An error answer is a reading only if it is the one expected, or the one from before.
-	if r.sound = !r.read.Output.Failed || r.met || r.unchanged; r.read.Output.Failed {
-		r.fault = nil
-	}
-	return r, nil
+	r.unchanged, r.touched, err = c.compare(call, facts, r)
+	return r, err
 }
 
-// unchanged reports whether a reading proves that the call did nothing.
-func (c *Chain) unchanged(call *call, facts *policy.Facts, read *action.Action) (bool, error) {
+// isReading reports whether a verifier's read shows the object, or that it is not
+// there. Any other error, such as a refusal or a rate limit, shows nothing.
+func isReading(read *action.Action, declared *config.Verify) bool {
+	if !read.Output.Failed {
+		return read.State == action.Succeeded
+	}
+	_, text := read.Output.Read()
+	if declared.Absent != "" {
+		return strings.Contains(text, declared.Absent)
+	}
+	return strings.HasPrefix(text, "HTTP 404") || strings.HasPrefix(text, "HTTP 410")
+}
+
+// compare says whether a reading proves that the call did nothing, or shows that it
+// did something. A difference in a field that nothing names, such as a clock, does neither.
+func (c *Chain) compare(call *call, facts *policy.Facts, r reading) (unchanged, touched bool, err error) {
 	a, rules := call.action, call.capability.Rules
 	if holds, declared, err := rules.NoEffect(facts); declared {
-		return holds && err == nil, nil
+		return holds && err == nil, !holds && err == nil, nil
 	}
 	baseline, err := c.read(a.Verification.Baseline)
-	if baseline == nil || baseline.Output.Failed != read.Output.Failed {
-		return false, err
+	if baseline == nil {
+		return false, false, err
 	}
-	if read.Output.Failed {
-		_, before := baseline.Output.Read()
-		_, after := read.Output.Read()
-		return before == after, nil
+	if was, is := !baseline.Output.Failed, !r.read.Output.Failed; !was || !is {
+		return was == is, was != is, nil
 	}
-	if canonical(baseline.Output.Tree(), 0) == canonical(facts.Observed, 0) {
-		return true, nil
+	other := *facts
+	if other.Observed = baseline.Output.Tree(); canonical(other.Observed, 0) == canonical(facts.Observed, 0) {
+		return true, false, nil
 	}
-	if a.Preview == nil || a.Preview.ActionID != baseline.ID {
-		return false, nil
+	if r.met {
+		return false, true, nil
 	}
-	// A version says which differences matter, unless the expected one is there.
-	later := *facts
-	later.Preview = facts.Observed
-	version, declared, err := objectVersion(rules, &later)
-	met, _, _ := rules.Expect(facts)
-	return declared && err == nil && !met && version == a.Preview.Version, nil
+	if a.Preview != nil && a.Preview.ActionID == baseline.ID {
+		later := *facts
+		later.Preview = facts.Observed
+		if version, declared, err := objectVersion(rules, &later); declared && err == nil {
+			return version == a.Preview.Version, version != a.Preview.Version, nil
+		}
+	}
+	_, before, _ := rules.Expect(&other)
+	return false, !slices.EqualFunc(before, r.findings, func(was, is action.Finding) bool {
+		return was.Check == is.Check && bytes.Equal(was.Observed, is.Observed)
+	}), nil
 }
 
 // verdict returns the action's next revision, with the verifier's last word.
@@ -211,7 +231,7 @@ func (c *Chain) refuted(a *action.Action, r reading, declared config.Capability,
 	case r.unchanged:
 		next.SideEffect = action.SideEffectNone
 		why = action.Error{Class: action.Retryable, Code: action.CodeNotDone, Message: "The answer was lost, and the real system shows that the call had no effect. It is safe to try again."}
-	case claimed && (a.Verification.Baseline != "" || declared.Verify.NoEffect.Text != ""):
+	case claimed && r.touched:
 		next.SideEffect, why.Message = action.SideEffectPartial, "The tool reported success, and the real system changed, but not as it should."
 	default:
 		why.Message = "The real system does not show the intended effect, and it cannot be proved that the call did nothing."

@@ -41,7 +41,7 @@ func (a *app) showInbox(inbox rest.Inbox) {
 	}
 	for _, view := range inbox.Unsettled {
 		display.Action(a.out, view)
-		if view.SideEffect == action.SideEffectUnknown || view.SideEffect == action.SideEffectPartial {
+		if view.SideEffect.Doubted(view.Verification) {
 			a.say("  Check the real system, then: actionplane resolve %s --done, or --not-done", view.ID)
 		} else {
 			a.say("  When it is dealt with: actionplane resolve %s --reason WHY", view.ID)

@@ -64,7 +64,14 @@ func targetFlags(c *cobra.Command, target *chain.Target) {
 func (a *app) freezeCommand() *cobra.Command {
 	var request rest.FreezeRequest
 	c := a.remote("freeze", "Deny every call of an agent, a tenant or, with no flag, everybody", 0, 0, needStore, func(ctx context.Context, c *client, _ []string) error {
-		return a.showFreezes(post[rest.FreezeList](ctx, c, "/v1/freezes", request))
+		if err := a.showFreezes(post[rest.FreezeList](ctx, c, "/v1/freezes", request)); err != nil || request.Target == (chain.Target{}) {
+			return err
+		}
+		calls, err := get[rest.ActionList](ctx, c, "/v1/actions", filters{"actor": &request.Agent, "tenant": &request.Tenant, "limit": new("1")})
+		if err == nil && len(calls.Actions) == 0 {
+			a.warn("warning: no caller of that name has made a call yet; check the spelling")
+		}
+		return nil // the freeze is in force, whatever came of that look
 	})
 	targetFlags(c, &request.Target)
 	c.Flags().StringVar(&request.Reason, "reason", "", "why; agents are told")

@@ -101,7 +101,8 @@ type Verify struct {
 	Args     map[string]Expr `yaml:"args" doc:"CEL for each of its arguments."`
 	Expect   Expr            `yaml:"expect,required" doc:"A CEL condition that holds once the effect is there."`
 	NoEffect Expr            `yaml:"no_effect" doc:"A CEL condition that holds if nothing happened. Left out, the reading must be as it was before the call."`
-	Within   time.Duration   `yaml:"within" doc:"How long to keep reading: systems lag."`
+	Absent   string          `yaml:"absent,nonempty" doc:"Words by which the read's error says that the object is not there. Left out: HTTP 404 or 410."`
+	Within   time.Duration   `yaml:"within" default:"5s" doc:"How long to keep reading: systems lag."`
 }
 
 // Async follows a call that the provider has accepted.

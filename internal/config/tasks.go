@@ -60,4 +60,7 @@ func (k *Kind) check(d *decoder, n *node) {
 	if k.Verify != nil && k.Verify.NoEffect.Text != "" {
 		d.fail(k.Verify.NoEffect.Pos.Line, "no_effect has no meaning for a task")
 	}
+	if k.Verify != nil && k.Verify.Absent != "" {
+		d.fail(k.Verify.Pos.Line, "absent has no meaning for a task")
+	}
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 	"sync"
@@ -88,7 +89,7 @@ func (r *Rules) Expected(f *Facts) (changes []action.Change) {
 			}
 		}
 	}
-	return changes
+	return slices.DeleteFunc(changes, func(c action.Change) bool { return bytes.Equal(c.Before, c.After) })
 }
 
 // lookUp gives the JSON of a field of a rawjson tree, or nil if it is not there.

@@ -150,3 +150,9 @@ func (s *Store) OpenCapabilities(ctx context.Context) ([]string, error) {
 	}
 	return all(ctx, s.readers, scanString, "SELECT DISTINCT capability FROM actions WHERE id IN "+unfinished+" AND due IS NOT ?", int64(never))
 }
+
+// Since returns the actions on an object that have an event after an action's first.
+func (s *Store) Since(ctx context.Context, id, object string) ([]*action.Action, error) {
+	return s.actions(ctx, selectActions+` WHERE a.id IN (SELECT body ->> '$.action.id' FROM events
+		WHERE seq > (SELECT input_seq FROM actions WHERE id = ?) AND ? IN (body ->> '$.action.resource.id', body ->> '$.action.object'))`, id, object)
+}
