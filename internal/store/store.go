@@ -80,9 +80,13 @@ func (s *Store) open() error {
 	}
 	// As durable as fsync, and cheaper. Not every system has it.
 	_, _ = sqlite.Fdatasync(true)
-	db, err := connect(s.dir, "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(1)", "wal_autocheckpoint(4000)", "journal_size_limit(33554432)")
+	db, err := connect(s.dir, "synchronous(FULL)", "fullfsync(1)", "wal_autocheckpoint(2000)", "journal_size_limit(33554432)")
 	if err != nil {
 		return err
+	}
+	// Each page of a commit costs two system calls. The size can only be set before WAL is.
+	if _, err := db.Exec("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL"); err != nil {
+		return errors.Join(err, db.Close())
 	}
 	if err := migrate(db); err != nil {
 		return errors.Join(err, db.Close())
