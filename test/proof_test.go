@@ -70,7 +70,15 @@ func TestUndoNeedsAChangeInWhatTheVerifierNames(t *testing.T) {
 	hollow := bot.Call("shop.refund", refundOf("hollow", 10)).Is(failed)
 	h.Equal(t, "verdict", verdictOf(hollow.Body), "FAILED unknown failed")
 	h.Equal(t, "the inbox", unsettledIDs(p), hollow.ID)
-	awaitField(t, p, bot.Call("shop.refund", refundOf("wrong", 10)).ID, "compensation.status", "done")
+	slow, release := heldUntil(t, b.takeBack)
+	b.on("take_back", "wrong", slow)
+	wrong := begin(bot, "shop.refund", refundOf("wrong", 10))
+	b.Await("take_back", 1)
+	b.on("refund", "wrong", nil)
+	next := begin(bot, "shop.refund", refundOf("wrong", 7)).Is(authorized) // the undo has the object
+	release()
+	awaitField(t, p, wrong.ID, "compensation.status", "done")
+	p.Await(next.ID, succeeded)
 	b.Ran("take_back", 1)
 }
 

@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -81,6 +82,18 @@ func (c *Chain) noteUndo(a *action.Action, compensation action.Compensation, esc
 		}
 		return nil
 	})
+	return err
+}
+
+// shareObject has an undo that names no resource take its turn on its action's object.
+func (c *Chain) shareObject(undo *action.Action) error {
+	if undo.Role != action.RoleCompensate {
+		return nil
+	}
+	a, err := c.Store.Action(undo.ParentID)
+	if err == nil {
+		undo.Object = cmp.Or(string(objectOf(a)), undo.Object)
+	}
 	return err
 }
 

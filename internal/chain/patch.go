@@ -48,7 +48,13 @@ func unended(t *task.Task) error {
 // propose commits the patch that the config declares for a success. A patch that
 // is rejected is recorded as such; the action has still succeeded.
 func (c *Chain) propose(a *action.Action) error {
-	if capability := c.Registry.Catalog().Find(a.Capability); capability == nil || len(capability.Declared.Patch) == 0 {
+	catalog := c.Registry.Catalog()
+	if capability := catalog.Find(a.Capability); capability == nil {
+		if declared, _ := catalog.Config.Declared(a.Capability); len(declared.Patch) > 0 {
+			a.Patch = &action.Patch{Rejected: "its tool was not there when the action was settled"}
+		}
+		return nil
+	} else if len(capability.Declared.Patch) == 0 {
 		return nil
 	}
 	call, facts, err := c.afterwards(a)
