@@ -117,12 +117,12 @@ func (c *Chain) guardUndo(ctx context.Context, call *call) error {
 		if later.Compensation.Status == action.Compensated || later.Role == action.RoleCompensate && slices.ContainsFunc(others, undoes) {
 			continue
 		}
-		f, err := c.familyOf(later.TaskID)
+		tasks, err := c.lineage(later.TaskID)
 		if err != nil {
 			return err
 		}
 		cancelling := func(t *task.Task) bool { return t.State == task.Cancelling && call.tasks.Has(t.ID) }
-		if !slices.ContainsFunc(f.Lineage, cancelling) {
+		if !slices.ContainsFunc(tasks, cancelling) {
 			call.deny("overtaken", action.NeedsHuman, action.CodeDenied, "The object has been written to since "+a.ID+", and the undo could overwrite that.")
 			break
 		}

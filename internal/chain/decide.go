@@ -65,7 +65,10 @@ func (c *Chain) judge(ctx context.Context, call *call) error {
 	case call.review != nil:
 		return call.review.judge(ctx, call)
 	case !a.Role.Looks():
-		if err := cmp.Or(c.preview(ctx, call), c.shareObject(a)); err != nil {
+		if err := c.preview(ctx, call); err != nil {
+			return err
+		}
+		if err := c.shareObject(a); err != nil {
 			return err
 		}
 		c.decide(call)

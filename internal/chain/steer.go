@@ -123,14 +123,17 @@ func (c *Chain) CancelTask(by action.Actor, id string, ending Ending) (*task.Tas
 // directs refuses an agent the task of another agent, unless it started one above it.
 // Otherwise a helper could lift the limits that it was given, or undo its lead's work.
 func (c *Chain) directs(by action.Actor, id string) error {
-	f, err := c.familyOf(id)
-	if err != nil || !by.Has(action.RoleAgent) || !f.Lineage[0].Actor.Has(action.RoleAgent) {
-		return err
-	}
-	if slices.ContainsFunc(f.Lineage, func(t *task.Task) bool { return t.Actor.Key() == by.Key() }) {
+	if !by.Has(action.RoleAgent) {
 		return nil
 	}
-	return errorf(ErrForbidden, "agent %s started task %s, and no other agent can steer or cancel it", f.Lineage[0].Actor.Name, id)
+	tasks, err := c.lineage(id)
+	if err != nil || !tasks[0].Actor.Has(action.RoleAgent) {
+		return err
+	}
+	if slices.ContainsFunc(tasks, func(t *task.Task) bool { return t.Actor.Key() == by.Key() }) {
+		return nil
+	}
+	return errorf(ErrForbidden, "agent %s started task %s, and no other agent can steer or cancel it", tasks[0].Actor.Name, id)
 }
 
 // unpaused refuses if a person has paused a task, or one above or under it. Undos

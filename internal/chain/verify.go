@@ -2,6 +2,7 @@ package chain
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -47,9 +48,8 @@ func (c *Chain) verify(a *action.Action, w *watch) error {
 	proofAt, provable := began, true
 	if !a.LostAt.IsZero() {
 		// Work that was accepted can run for any time.
-		if proofAt, provable = a.LostAt.Add(declared.SettleAfter), declared.SettleAfter > 0 && declared.Async == nil; declared.SettleAfter == 0 {
-			proofAt = a.LostAt.Add(lateWait)
-		}
+		provable = declared.SettleAfter > 0 && declared.Async == nil
+		proofAt = a.LostAt.Add(cmp.Or(declared.SettleAfter, lateWait))
 	}
 	// What held before the call is no sign of the call, unless the provider says that it is done.
 	claimed := a.LostAt.IsZero() && !a.Output.Failed
