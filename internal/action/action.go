@@ -35,9 +35,10 @@ type Action struct {
 	TaskVersion int    `json:"task_version,omitzero"`
 
 	Traits
-	Resource    Resource `json:"resource,omitzero"`
-	Key         string   `json:"idempotency_key,omitzero"`
-	BusinessKey string   `json:"business_key,omitzero"`
+	Environment *Environment `json:"environment,omitzero"`
+	Resource    Resource     `json:"resource,omitzero"`
+	Key         string       `json:"idempotency_key,omitzero"`
+	BusinessKey string       `json:"business_key,omitzero"`
 	// Released is set once a person has freed the business key.
 	Released bool `json:"released,omitzero"`
 	// Kin stands for the capability in recognising a retry, where it may go by several ids.

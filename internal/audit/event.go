@@ -16,16 +16,18 @@ type Kind string
 
 // The kinds of event.
 const (
-	KindAction   Kind = "action"   // an action was made or changed
-	KindReplay   Kind = "replay"   // a call was answered with an earlier action
-	KindTask     Kind = "task"     // a task was made or changed
-	KindRefusal  Kind = "refusal"  // a request was refused before it became an action
-	KindToken    Kind = "token"    // a token was made or revoked
-	KindGrant    Kind = "grant"    // a grant was made or revoked
-	KindFreeze   Kind = "freeze"   // a freeze was set or lifted
-	KindPin      Kind = "pin"      // tool definitions were pinned
-	KindRecovery Kind = "recovery" // records were found that no checkpoint covered
-	KindConfig   Kind = "config"   // a config was loaded
+	KindAction     Kind = "action"     // an action was made or changed
+	KindReplay     Kind = "replay"     // a call was answered with an earlier action
+	KindTask       Kind = "task"       // a task was made or changed
+	KindRefusal    Kind = "refusal"    // a request was refused before it became an action
+	KindToken      Kind = "token"      // a token was made or revoked
+	KindGrant      Kind = "grant"      // a grant was made or revoked
+	KindFreeze     Kind = "freeze"     // a freeze was set or lifted
+	KindPin        Kind = "pin"        // tool definitions were pinned
+	KindRecovery   Kind = "recovery"   // records were found that no checkpoint covered
+	KindConfig     Kind = "config"     // a config was loaded
+	KindSandbox    Kind = "sandbox"    // a sandbox was started, stopped or destroyed
+	KindConnection Kind = "connection" // a sandbox's connection or request was let through or refused
 )
 
 // Event is one entry of the log. An action's events are the only copy of its

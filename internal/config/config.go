@@ -17,14 +17,15 @@ import (
 type Config struct {
 	// Path is absolute. Dir is its folder, to which paths are relative.
 	Path, Dir    string
-	Version      int                 `yaml:"version,required" enum:"1" doc:"The version of this file's format."`
-	Secrets      map[string]Secret   `yaml:"secrets" doc:"Secrets by name, for ${secret:NAME} in provider settings."`
-	Providers    map[string]Provider `yaml:"providers" doc:"Sources of tools, by name."`
-	Capabilities []Capability        `yaml:"capabilities" doc:"What tools do, by id (provider.tool) or by a glob in which * is any text."`
-	Approvals    Approvals           `yaml:"approvals" doc:"The times that govern waiting for a person."`
-	Tasks        Tasks               `yaml:"tasks" doc:"The stages and kinds that a task can have."`
-	Limits       Limits              `yaml:"limits" doc:"Bounds on what one caller or provider can make the plane hold."`
-	Policy       Policy              `yaml:"policy" doc:"Which calls are allowed, asked about or denied."`
+	Version      int                    `yaml:"version,required" enum:"1" doc:"The version of this file's format."`
+	Secrets      map[string]Secret      `yaml:"secrets" doc:"Secrets by name, for ${secret:NAME} in provider settings."`
+	Providers    map[string]Provider    `yaml:"providers" doc:"Sources of tools, by name."`
+	Environments map[string]Environment `yaml:"environments" doc:"Contracts for sandboxes, by name."`
+	Capabilities []Capability           `yaml:"capabilities" doc:"What tools do, by id (provider.tool) or by a glob in which * is any text."`
+	Approvals    Approvals              `yaml:"approvals" doc:"The times that govern waiting for a person."`
+	Tasks        Tasks                  `yaml:"tasks" doc:"The stages and kinds that a task can have."`
+	Limits       Limits                 `yaml:"limits" doc:"Bounds on what one caller or provider can make the plane hold."`
+	Policy       Policy                 `yaml:"policy" doc:"Which calls are allowed, asked about or denied."`
 }
 
 // Secret says where a secret comes from. Exactly one source is set.

@@ -22,7 +22,7 @@ import (
 //	key       (with no name) takes the entry's key, in a slice written as a mapping
 //
 // The tags `default:"..."`, `enum:"a,b"` and `doc:"..."` give a default, the
-// allowed values and a description. Fields may be strings, bools, integers,
+// allowed values and a description. Fields may be strings, bools, integers, positive floats,
 // [time.Duration], [time.Time], [Expr], the enums of package action, and
 // structs, pointers, slices and maps of these. A jsontext.Value takes any YAML
 // value as JSON, with every digit kept.

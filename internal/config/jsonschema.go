@@ -87,6 +87,8 @@ func describeScalar(t reflect.Type, f field) schema {
 		return schema{"type": []string{"string", "integer"}, "pattern": `^[0-9.]+ ?[a-zA-Z]*$`}
 	case t.Kind() == reflect.Bool:
 		return schema{"type": "boolean"}
+	case t.Kind() == reflect.Float64:
+		return schema{"type": "number", "exclusiveMinimum": 0}
 	case isCount(t, f) && f.is("positive"):
 		return schema{"type": "integer", "minimum": 1}
 	case isCount(t, f):

@@ -5,12 +5,16 @@ import (
 	"strings"
 )
 
-// Provider is a source of tools. Exactly one of MCP, OpenAPI and HTTP is set.
+// Provider is a source of tools. Exactly one of MCP, OpenAPI, HTTP and Builtin is set.
 type Provider struct {
 	Pos              Pos
 	MCP              *MCP     `yaml:"mcp" doc:"An MCP server, reached by url or started by command."`
 	OpenAPI          *OpenAPI `yaml:"openapi" doc:"An HTTP API whose tools come from an OpenAPI 3.0 or 3.1 document."`
 	HTTP             *HTTP    `yaml:"http" doc:"An HTTP API whose tools are written here."`
+	Builtin          []string `yaml:"builtin,nonempty,single" enum:"file,shell,code,browser,desktop,changes" doc:"The plane's own tools. An overlay mount brings changes with it."`
+	Environment      string   `yaml:"environment,nonempty" doc:"The environment in which the built-in tools or the server's process run."`
+	Browser          Browser  `yaml:"browser" doc:"Settings of the built-in browser."`
+	Desktop          Desktop  `yaml:"desktop" doc:"Settings of the built-in desktop."`
 	TrustAnnotations bool     `yaml:"trust_annotations" doc:"Believe the server's own hints about what its tools do."`
 
 	// lines has the line of each setting, by its text, for errors in Expand.
@@ -46,11 +50,11 @@ func settings(provider *node) []*node {
 }
 
 func (p *Provider) check(d *decoder, n *node) {
-	switch kinds := written(n, "mcp", "openapi", "http"); {
+	switch kinds := written(n, "mcp", "openapi", "http", "builtin"); {
 	case len(kinds) > 1:
 		d.fail(n.line, "a provider has both %s and %s; keep one", kinds[0], kinds[1])
-	case len(kinds) == 0 && len(n.keys) == len(written(n, "trust_annotations")): // any other key is reported as unknown
-		d.fail(n.line, "a provider needs one of mcp, openapi and http")
+	case len(kinds) == 0 && len(n.keys) == len(written(n, "trust_annotations", "environment", "browser", "desktop")): // any other key is reported as unknown
+		d.fail(n.line, "a provider needs one of mcp, openapi, http and builtin")
 	}
 	p.lines = map[string]int{}
 	for _, setting := range slices.Backward(settings(n)) {

@@ -48,6 +48,12 @@ func (d *decoder) scalar(n *node, to reflect.Value, f field) error {
 			return fmt.Errorf("must be true or false, not %q", text)
 		}
 		to.SetBool(strings.EqualFold(text, "true"))
+	case to.CanFloat():
+		amount, err := strconv.ParseFloat(text, 64)
+		if err != nil || !(amount > 0) || math.IsInf(amount, 0) {
+			return fmt.Errorf("must be a number above zero, such as 2 or 0.5, not %q", text)
+		}
+		to.SetFloat(amount)
 	case to.CanInt():
 		return setAmount(to, text, f)
 	default:

@@ -49,6 +49,10 @@ type Tool struct {
 	// Roots are the absolute folders against which the provider may resolve a
 	// relative path. A remote provider has none.
 	Roots []string
+	// View is set for a tool that runs in a sandbox, whose paths are not the host's.
+	View *paths.View
+	// Builtin marks the plane's own tools, whose names say what they are.
+	Builtin bool
 }
 
 // Input is all that a policy is compiled from.
@@ -79,6 +83,9 @@ type Facts struct {
 	Preview, Observed, Result any
 	// History is nil for a task with no past.
 	History History
+	// Readlink, if set, reads a link as the tool's sandbox has it now. It gives ""
+	// for what is no link or is not there.
+	Readlink func(path string) (string, error)
 }
 
 // Task is the task that a call belongs to.

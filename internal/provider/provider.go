@@ -8,6 +8,8 @@ import (
 	"errors"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/action"
 )
 
 // Provider is one source of tools. Its methods are safe for concurrent use.
@@ -50,6 +52,12 @@ type Call struct {
 	Check func() error
 	// Progress, if set, hears the tool's progress. It does not block.
 	Progress func(Progress)
+
+	// Action is the record as it was stored before dispatch. It must not be changed.
+	Action *action.Action
+	// Hidden has the path globs that the caller may not read, for a provider that
+	// runs in a sandbox: each absolute on the host, or starting with **.
+	Hidden []string
 }
 
 // Progress is a report from a running tool. The numbers are raw JSON; Total
@@ -70,6 +78,9 @@ type Answer struct {
 	// Clean is set on an error answer that the provider's own code, and not only
 	// the far side's word, knows to have changed nothing.
 	Clean bool
+	// Stopped is set on an error answer to a call that the provider cut short, and
+	// of which nothing runs on. It says why.
+	Stopped error
 }
 
 // ErrNotSent marks a failure that came before the provider could act.
