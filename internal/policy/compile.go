@@ -73,6 +73,7 @@ func Compile(in Input) (*Policy, config.Problems) {
 		c.addRule(r)
 	}
 	c.addBudgets()
+	c.addHiding()
 	for _, t := range c.policy.byID {
 		t.reach = t.reachIn(&scope{rules: t, stage: toolKnown})
 	}

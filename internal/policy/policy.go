@@ -11,6 +11,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -53,6 +54,14 @@ type Tool struct {
 	View *paths.View
 	// Builtin marks the plane's own tools, whose names say what they are.
 	Builtin bool
+}
+
+// origin names the tool that does the work: for one that is cut from another, that one.
+func (t *Tool) origin() (provider, name string) {
+	if provider, name, cut := strings.Cut(t.Config.From, "."); cut {
+		return provider, name
+	}
+	return t.Provider, t.Name
 }
 
 // Input is all that a policy is compiled from.
@@ -127,6 +136,7 @@ type Rules struct {
 	readsActor bool
 	reach      Reach     // of an unknown actor
 	budgets    []*budget // by id
+	hiding     *hiding   // shared by the built-in tools of a provider; nil for others
 	declaration
 }
 

@@ -16,6 +16,9 @@ import (
 type Globs struct {
 	wide   []glob // for Any: folded, under every name
 	narrow []glob // for All
+	// inside has those that may be written for a sandbox's own names: the ones that
+	// start with **, / or ~.
+	inside []glob
 }
 
 // glob is a pattern and a piece of text that every match must hold, which
@@ -40,6 +43,9 @@ func Compile(patterns []string, dir, home string) (*Globs, error) {
 func (g *Globs) add(pattern, dir, home string) error {
 	if strings.HasSuffix(pattern, "/") {
 		pattern += "**"
+	}
+	if first, _, _ := strings.Cut(pattern, "/"); first == "" || first == "~" || strings.HasPrefix(pattern, "**") {
+		g.inside = append(g.inside, newGlob(path.Clean(pattern)))
 	}
 	anchor := dir
 	switch first, rest, _ := strings.Cut(pattern, "/"); {
