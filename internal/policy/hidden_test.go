@@ -31,7 +31,7 @@ func workspace(t *testing.T) (dir string, tools []policy.Tool) {
 		case "file_read", "file_search":
 			tool.Traits.Effect = action.Read
 		case "changes_commit":
-			tool.Traits.Effect, tool.Config.Preview = action.Irreversible, &config.Preview{Call: config.Call{Call: "ws.file_read"}}
+			tool.Traits.Effect, tool.Config.Preview = action.Irreversible, &config.Preview{Call: "ws.file_read"}
 		}
 		tools = append(tools, tool)
 	}
