@@ -19,7 +19,7 @@ const maxLinks = 40 // as in Linux
 var (
 	errOutside = errors.New("no such file or directory in the mounts, ~, /tmp or the system folders")
 	errFolder  = errors.New("it is a folder; file_list shows what is in it")
-	errSpecial = errors.New("it is a pipe, socket or device, not a regular file")
+	errSpecial = errors.New("it is not a regular file, but a link, pipe, socket or device")
 	errBinary  = errors.New("it is binary, not text")
 )
 
@@ -74,14 +74,15 @@ func resolve(rest string, readlink func(string) (string, error)) (string, error)
 }
 
 // refuse names a file as the sandbox does, whatever the error called it.
-func refuse(path string, err error) error { return builtin.Refuse("%s: %w", path, bare(err)) }
+func refuse(path string, err error) error { return builtin.Refuse("%s: %w", path, Bare(err)) }
 
-func bare(err error) error {
+// Bare takes the path, which may be the host's, off an error.
+func Bare(err error) error {
 	switch err := err.(type) { //nolint:errorlint // only the outermost layer is taken off
 	case *fs.PathError:
-		return bare(err.Err)
+		return Bare(err.Err)
 	case *os.LinkError:
-		return bare(err.Err)
+		return Bare(err.Err)
 	}
 	return err
 }

@@ -45,7 +45,7 @@ type Skipped struct {
 // Add counts one more.
 func (s *Skipped) Add(path string, why error) {
 	if s.Count++; s.Count <= maxSkipped {
-		s.First = append(s.First, fmt.Sprintf("%s: %v", shown(path), bare(why)))
+		s.First = append(s.First, fmt.Sprintf("%s: %v", shown(path), Bare(why)))
 	}
 }
 

@@ -116,7 +116,7 @@ func store(ctx context.Context, at place, content string, old fs.FileInfo) error
 	}
 	for _, name := range append(made, at.name) {
 		if err := syncFolder(at.Root, path.Dir(name)); err != nil {
-			return fmt.Errorf("%s was written, but may not be on disk: %w", at.path, bare(err))
+			return fmt.Errorf("%s was written, but may not be on disk: %w", at.path, Bare(err))
 		}
 	}
 	return nil
