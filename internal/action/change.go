@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"maps"
 	"slices"
+	"strings"
 
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"actionplane/internal/rawjson"
@@ -17,6 +20,34 @@ type Change struct {
 	Path   string         `json:"path"`
 	Before jsontext.Value `json:"before,omitzero"`
 	After  jsontext.Value `json:"after,omitzero"`
+	// Diff is what Lines gave, where a side is too large to be kept.
+	Diff string `json:"diff,omitzero"`
+}
+
+// Lines compares two texts of several lines, or two long lists with an item to a
+// line, and returns the hunks of a unified diff. Other values give "".
+func (c Change) Lines() string {
+	const short = 100
+	before, after := rawjson.Text(c.Before), rawjson.Text(c.After)
+	switch kind := c.Before.Kind(); {
+	case kind != c.After.Kind():
+		return ""
+	case kind == '[' && len(c.Before)+len(c.After) > short:
+		before, after = itemLines(c.Before), itemLines(c.After)
+	case !strings.Contains(before, "\n") && !strings.Contains(after, "\n"):
+		return ""
+	}
+	return strings.TrimPrefix(udiff.Unified("", "", before, after), "--- \n+++ \n")
+}
+
+func itemLines(list jsontext.Value) string {
+	var items []jsontext.Value
+	_ = json.Unmarshal(list, &items) // it was checked before it was recorded
+	var lines []byte
+	for _, item := range items {
+		lines = append(append(lines, rawjson.OneLine(item)...), '\n')
+	}
+	return string(lines)
 }
 
 // Diff lists the fields in which two trees from rawjson.Parse differ, by path.

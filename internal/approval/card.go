@@ -42,12 +42,6 @@ type Card struct {
 	Decision  action.Decision `json:"decision"`
 }
 
-// Preview is the object as it is, and what the call is expected to do to it.
-type Preview struct {
-	action.Preview
-	Object jsontext.Value `json:"object"`
-}
-
 // NewCard describes the latest approval of an action, under what is declared of
 // its tool. It leaves Description and Preview to the caller.
 func NewCard(a *action.Action, declared config.Capability) Card {

@@ -34,7 +34,8 @@ func (c *Chain) Approval(by action.Actor, id string) (approval.Card, error) {
 	return c.card(a)
 }
 
-// Approvals returns the cards that wait for a decision, newest first.
+// Approvals returns the cards that wait for a decision, newest first, less
+// their large previews.
 func (c *Chain) Approvals(ctx context.Context, by action.Actor, filter store.Filter) ([]approval.Card, error) {
 	if by.Has(action.RoleAgent) {
 		return nil, c.Forbid(by, "list approvals", errors.New("an agent cannot list approvals"))
@@ -44,6 +45,7 @@ func (c *Chain) Approvals(ctx context.Context, by action.Actor, filter store.Fil
 	cards := make([]approval.Card, len(waiting))
 	for i := 0; i < len(cards) && err == nil; i++ {
 		cards[i], err = c.card(waiting[i])
+		cards[i].Preview.Abridge()
 	}
 	return cards, err
 }
@@ -75,6 +77,6 @@ func (c *Chain) previewOf(a *action.Action) (*approval.Preview, error) {
 	if err != nil {
 		return nil, err
 	}
-	object, _ := read.Output.Read()
-	return &approval.Preview{Preview: *a.Preview, Object: object}, nil
+	provider, _, _ := strings.Cut(read.Capability, ".")
+	return approval.NewPreview(*a.Preview, read, c.Registry.Catalog().Config.Providers[provider].Builtin != nil), nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -209,10 +210,21 @@ func brief(changes []action.Change) []action.Change {
 		more := action.Change{After: rawjson.String(fmt.Sprintf("(and %d more changes)", len(changes)-maxChanges))}
 		changes = append(changes[:maxChanges], more)
 	}
-	for i := range changes {
+	for i, change := range changes {
+		if max(len(change.Before), len(change.After)) > maxValue {
+			changes[i].Diff = briefDiff(change.Lines())
+		}
 		changes[i].Before, changes[i].After = briefValue(changes[i].Before), briefValue(changes[i].After)
 	}
 	return changes
+}
+
+func briefDiff(diff string) string {
+	if len(diff) <= maxValue {
+		return diff
+	}
+	whole := diff[:strings.LastIndexByte(diff[:maxValue], '\n')+1]
+	return fmt.Sprintf("%s(and %d more lines, too many to repeat here)\n", whole, strings.Count(diff[len(whole):], "\n"))
 }
 
 func briefValue(value jsontext.Value) jsontext.Value {

@@ -84,7 +84,7 @@ func (a *app) callCommand() *cobra.Command {
 func (a *app) dryRun(ctx context.Context, c *client, body []byte) error {
 	result, err := post[chain.DryRun](ctx, c, "/v1/dry-runs", body)
 	if err == nil {
-		err = a.print(result, func() { display.DryRun(a.out, result) })
+		err = a.print(result, func() { display.DryRun(a.out, result, c.pictures(ctx)) })
 	}
 	if err == nil && result.Error == nil && result.Decision.Outcome == action.Ask {
 		return exitUndecided

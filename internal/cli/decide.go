@@ -20,23 +20,27 @@ func (a *app) approvalsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(card, func() { display.Card(a.out, card) })
+			return a.print(card, func() { display.Card(a.out, card, c.pictures(ctx)) })
 		}
 		inbox, err := get[rest.Inbox](ctx, c, "/v1/approvals", query)
 		if err != nil {
 			return err
 		}
-		return a.print(inbox, func() { a.showInbox(inbox) })
+		return a.print(inbox, func() { a.showInbox(ctx, c, inbox) })
 	})
 	query.common(c)
 	query.flag(c, "before", "before", "go on below this action `id`")
 	return c
 }
 
-func (a *app) showInbox(inbox rest.Inbox) {
+func (a *app) showInbox(ctx context.Context, c *client, inbox rest.Inbox) {
 	for _, card := range inbox.Approvals {
-		display.Card(a.out, card)
-		a.say("  Decide: actionplane approve %s, or deny it with --reason", card.ID)
+		display.Card(a.out, card, c.pictures(ctx))
+		if card.Preview != nil && card.Preview.LeftOut > 0 {
+			a.say("  Read all of it first: actionplane approvals %s", card.ID)
+		} else {
+			a.say("  Decide: actionplane approve %s, or deny it with --reason", card.ID)
+		}
 		a.say("")
 	}
 	for _, view := range inbox.Unsettled {
@@ -70,7 +74,7 @@ func (a *app) approveCommand() *cobra.Command {
 		}
 		card, err := post[approval.Card](ctx, c, route("/v1/approvals/%s/approve", ids[0]), verdict)
 		if err == nil {
-			err = a.print(card, func() { a.showApproved(card, c.offline) })
+			err = a.print(card, func() { a.showApproved(ctx, c, card) })
 		}
 		if err == nil && card.Status == action.ApprovalPending {
 			return exitUndecided
@@ -88,11 +92,11 @@ func (a *app) approveCommand() *cobra.Command {
 	return c
 }
 
-func (a *app) showApproved(card approval.Card, offline bool) {
+func (a *app) showApproved(ctx context.Context, c *client, card approval.Card) {
 	switch {
 	case card.Status == action.ApprovalPending && len(card.Votes) == 0:
 		a.say("The edit raises something that you have not seen, so it is not approved yet:")
-		display.Card(a.out, card)
+		display.Card(a.out, card, c.pictures(ctx))
 	case card.Status == action.ApprovalPending:
 		a.say("Recorded. %s has %d of the %d approvals that it needs.", card.ID, len(card.Votes), card.Decision.Quorum)
 	default:
@@ -100,7 +104,7 @@ func (a *app) showApproved(card approval.Card, offline bool) {
 		if card.Scope != action.ScopeOnce {
 			a.say("It is remembered for this %s: see `actionplane grants`.", card.Scope)
 		}
-		if offline {
+		if c.offline {
 			a.say("No server is running. It will run once one has started with this tool, if that is before %s.", display.Time(card.ExpiresAt))
 		}
 	}

@@ -187,7 +187,7 @@ func (s *show) decide(ctx context.Context) error {
 		return errors.Join(err, fmt.Errorf("expected one request to wait, and found %d", len(cards)))
 	}
 	s.say("")
-	display.Card(s.Out, cards[0])
+	display.Card(s.Out, cards[0], nil)
 	yes, err := s.ask(ctx, "Approve?")
 	if err != nil {
 		return err

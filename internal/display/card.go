@@ -6,17 +6,13 @@ import (
 	"io"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"actionplane/internal/action"
 	"actionplane/internal/approval"
 	"actionplane/internal/chain"
-	"actionplane/internal/rawjson"
 )
 
-// Card writes a request for approval.
-func Card(w io.Writer, card approval.Card) {
+// Card writes a request for approval. With no saver, it says where the pictures are served.
+func Card(w io.Writer, card approval.Card, save Saver) {
 	fmt.Fprintf(w, "%s  %s  %s\n", card.ID, card.Status, Line(card.Capability))
 	field(w, "Tool says", action.Shorten(strings.Join(strings.Fields(card.Description), " "), 300))
 	field(w, "Asked by", Actor(card.Actor))
@@ -39,9 +35,9 @@ func Card(w io.Writer, card approval.Card) {
 	}
 	field(w, "Action", fmt.Sprintf("%s (%s)", card.ActionID, card.ActionState))
 	if len(card.Drift) > 0 {
-		changes(w, "Changed since "+card.Replaces+" was approved, which is void", card.Drift)
+		changes(w, "Changed since "+card.Replaces+" was approved, which is void", card.Drift, "now")
 	}
-	preview(w, card.Preview)
+	preview(w, card.Preview, save)
 	if card.SubmittedArguments != nil {
 		Value(w, "  ", "Submitted, and since edited", card.SubmittedArguments)
 	}
@@ -92,33 +88,6 @@ func Bound(bound action.Bound) string {
 	return cmp.Or(strings.Join(parts, "; "), "any arguments")
 }
 
-func preview(w io.Writer, p *approval.Preview) {
-	if p != nil {
-		Value(w, "  ", "The object now", p.Object)
-		changes(w, "Will change", p.Changes)
-	}
-}
-
-// changes writes fields before and after; a text of several lines, as a diff.
-func changes(w io.Writer, title string, list []action.Change) {
-	if len(list) > 0 {
-		fmt.Fprintf(w, "  %s\n", title)
-	}
-	side := func(value jsontext.Value) string { return cmp.Or(Line(string(value)), "(not there)") }
-	for _, change := range list {
-		path := name(cmp.Or(strings.TrimPrefix(change.Path, "/"), "all"))
-		before, after := rawjson.Text(change.Before), rawjson.Text(change.After)
-		if change.Before.Kind() != '"' || change.After.Kind() != '"' || before == after || !strings.Contains(before+after, "\n") {
-			fmt.Fprintf(w, "    %s: %s → %s\n", path, side(change.Before), side(change.After))
-			continue
-		}
-		fmt.Fprintf(w, "    %s:\n", path)
-		for _, line := range strings.Split(strings.TrimSuffix(udiff.Unified("", "", before, after), "\n"), "\n")[2:] {
-			block(w, "      ", line)
-		}
-	}
-}
-
 func findings(w io.Writer, list []action.Finding) {
 	for _, finding := range list {
 		text := finding.Check
@@ -130,7 +99,7 @@ func findings(w io.Writer, list []action.Finding) {
 }
 
 // DryRun writes how a call would be decided.
-func DryRun(w io.Writer, result chain.DryRun) {
+func DryRun(w io.Writer, result chain.DryRun, save Saver) {
 	fmt.Fprintf(w, "dry run  %s  %s\n", cmp.Or(string(result.Decision.Outcome), "REFUSED"), Line(result.Capability))
 	field(w, "Object", resource(result.Resource))
 	if result.Effect != "" {
@@ -141,5 +110,5 @@ func DryRun(w io.Writer, result chain.DryRun) {
 	} else {
 		field(w, "Decision", fmt.Sprintf("%s (rule %s, policy %s)", result.Decision.Reason, result.Decision.Rule, result.Decision.PolicyVersion))
 	}
-	preview(w, result.Preview)
+	preview(w, result.Preview, save)
 }

@@ -3,10 +3,13 @@ package display
 import (
 	"fmt"
 	"io"
+	"os"
+	"runtime"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/term"
 
 	"actionplane/internal/rawjson"
 )
@@ -39,28 +42,61 @@ func Value(w io.Writer, indent, label string, value jsontext.Value) {
 			Value(w, inner, fmt.Sprintf("[%d]", i), item)
 		}
 	case '"':
-		text := rawjson.Text(value)
-		lines := strings.Split(text, "\n")
-		if len(lines) == 1 {
-			head(`"` + Line(text) + `"`)
+		content := rawjson.Text(value)
+		if !strings.Contains(content, "\n") {
+			head(`"` + Line(content) + `"`)
 			return
 		}
-		head(fmt.Sprintf("(%d lines)", len(lines)))
-		for _, line := range lines {
-			block(w, inner, line)
-		}
+		head(fmt.Sprintf("(%d lines)", strings.Count(content, "\n")+1))
+		passage(w, inner, content)
 	default:
 		head(string(value))
 	}
 }
 
+// colour is a terminal's code for one. It adds to what the characters say, and never stands for it.
+type colour string
+
+const (
+	plain colour = ""
+	red   colour = "31"
+	green colour = "32"
+	cyan  colour = "36"
+)
+
+func coloured(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && runtime.GOOS != "windows" && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && term.IsTerminal(int(file.Fd()))
+}
+
+// passage writes several lines behind a bar; those of a unified diff, in its colours.
+func passage(w io.Writer, indent, content string) {
+	isDiff := false
+	for line := range strings.SplitSeq(content, "\n") {
+		shade := plain
+		switch {
+		case strings.HasPrefix(line, "@@ -"):
+			isDiff, shade = true, cyan
+		case !isDiff:
+		case strings.HasPrefix(line, "-"):
+			shade = red
+		case strings.HasPrefix(line, "+"):
+			shade = green
+		}
+		block(w, indent, line, shade)
+	}
+}
+
 // block writes one line of a longer text, keeping its tabs.
-func block(w io.Writer, indent, line string) {
+func block(w io.Writer, indent, line string, shade colour) {
 	cells := strings.Split(line, "\t")
 	for i, cell := range cells {
 		cells[i] = Line(cell)
 	}
-	fmt.Fprintf(w, "%s│ %s\n", indent, strings.Join(cells, "\t"))
+	if line = strings.Join(cells, "\t"); shade != plain && coloured(w) {
+		line = "\x1b[" + string(shade) + "m" + line + "\x1b[0m"
+	}
+	fmt.Fprintf(w, "%s│ %s\n", indent, line)
 }
 
 // name quotes a key that could be mistaken for anything else.

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"actionplane/internal/action"
+	"actionplane/internal/approval"
 	"actionplane/internal/chain"
 	"actionplane/internal/door"
 	"actionplane/internal/store"
@@ -89,6 +90,22 @@ func (a *api) actionRoutes() {
 				return fmt.Errorf("%w: action %s is %s, with no answer from its provider", store.ErrNotFound, answer.ID, answer.State)
 			}
 			return door.Send(w, http.StatusOK, "application/json", answer.Output.Data)
+		})
+	})
+
+	image := operation("GET /v1/actions/{id}/images/{n}", "getImage", "Get a picture from the provider's answer, as a card's preview names it")
+	image.Responses = a.answers("image/*", reflect.TypeFor[string](), map[string]string{"200": "The picture"})
+	stream(a, image, func(w http.ResponseWriter, r *http.Request, by action.Actor, in *struct {
+		ID
+		N int `path:"n" minimum:"0"`
+	}) error {
+		return a.chain.Await(r.Context(), callerOf(r, by), in.ID.ID, chain.Wait{}, func(answer chain.Answer) error {
+			images := answer.Output.Images()
+			if in.N >= len(images) {
+				return fmt.Errorf("%w: action %s has %d pictures", store.ErrNotFound, answer.ID, len(images))
+			}
+			w.Header().Set("X-Content-Type-Options", "nosniff")
+			return door.Send(w, http.StatusOK, approval.ImageType(images[in.N]), images[in.N])
 		})
 	})
 
