@@ -153,7 +153,7 @@ func (a *Action) Answered() bool { return a.Output.SHA256 != "" }
 // Speaks reports whether the provider's answer is the action's last word. One
 // that a verifier has yet to confirm, or has refuted, must not reach a model as such.
 func (a *Action) Speaks() bool {
-	return a.Answered() && (a.State == Succeeded && !a.Output.Failed || a.State == Failed && a.Error.Code == CodeToolError)
+	return a.Answered() && (a.State == Succeeded && !a.Output.Failed || a.State == Failed && (a.Error.Code == CodeToolError || a.Error.Code == CodeStopped))
 }
 
 // Next returns a copy to be changed and stored as the next revision.

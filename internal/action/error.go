@@ -36,6 +36,7 @@ const (
 	CodeCancelled         Code = "cancelled"
 	CodeNotSent           Code = "not_sent"
 	CodeToolError         Code = "tool_error"
+	CodeStopped           Code = "stopped"
 	CodeTimeout           Code = "timeout"
 	CodeAnswerLost        Code = "answer_lost"
 	CodeBudget            Code = "budget"

@@ -67,5 +67,8 @@ func (a *Action) fingerprint(canonical string) []byte {
 	if canonical == "" {
 		return nil
 	}
+	if a.Stoppable() { // the same command among other files is other work
+		canonical += a.Sandbox()
+	}
 	return Digest(a.Actor.Key(), cmp.Or(a.Kin, a.Capability), canonical, a.ParentID)
 }

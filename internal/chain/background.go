@@ -35,7 +35,7 @@ func (c *Chain) recover() error {
 		}
 		settling.Go(func() {
 			_, errs[i] = c.update(a, nil, func(next *action.Action, now time.Time) error {
-				lost(next, errCrashed).apply(next, now)
+				c.crashed(next).apply(next, now)
 				return nil
 			})
 		})

@@ -9,8 +9,8 @@ import (
 	"actionplane/internal/action"
 )
 
-// Cancel stops an action that has not been sent, and a read in flight. A write
-// that was sent cannot be called back: the request is recorded, and the write
+// Cancel stops an action that has not been sent, a read in flight, and a built-in tool. Any
+// other write that was sent cannot be called back: the request is recorded, and the write
 // ends with its true outcome.
 func (c *Chain) Cancel(by action.Actor, id, reason string) (*action.Action, error) {
 	a, err := c.visible(by, id)
@@ -43,7 +43,7 @@ func (c *Chain) cancel(a *action.Action, note action.Note) (*action.Action, erro
 	if err != nil && !errors.Is(err, errMovedOn) {
 		return nil, err
 	}
-	if stop, ok := c.sending.Load(a.ID); ok && a.Effect == action.Read {
+	if stop, ok := c.sending.Load(a.ID); ok && (a.Effect == action.Read || a.Stoppable()) {
 		stop.(context.CancelCauseFunc)(errCancelled)
 	}
 	return a, nil

@@ -34,8 +34,9 @@ type Parts struct {
 	Tokens   *identity.Directory
 	Vault    *secret.Vault
 	// Secret returns the value of a secret that the config in force declares.
-	Secret func(name string) (string, error)
-	Log    *slog.Logger
+	Secret    func(name string) (string, error)
+	Log       *slog.Logger
+	Sandboxes Sandboxes
 }
 
 // Chain governs calls.
@@ -106,6 +107,8 @@ type Request struct {
 	// parent and role are set on the plane's own calls.
 	parent string
 	role   action.Role
+	// beside is the parent's environment, whose sandbox the call shares if it is in the same one.
+	beside *action.Environment
 	// review lets Capability name one of the plane's reviews.
 	review bool
 }

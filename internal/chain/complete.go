@@ -192,6 +192,7 @@ func (c *Chain) complete(call *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.Sandboxes.EndTasks(f.ids)
 	// Nobody need decide any other claim.
 	for _, other := range f.unfinished {
 		if other.State == action.WaitingApproval {

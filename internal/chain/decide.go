@@ -27,6 +27,9 @@ func (call *call) factsIn(generation int) *policy.Facts {
 		Args: call.arguments, Actor: a.Actor, Resource: a.Resource, Preview: call.object, Now: call.now, History: &call.history,
 		Task: policy.Task{ID: t.ID, Root: call.tasks.Root().ID, Purpose: t.Purpose, Labels: call.tasks.Labels(), State: t.Tree()},
 	}
+	if a.Environment != nil && call.capability != nil {
+		facts.Readlink = call.links()
+	}
 	for _, t := range call.tasks[generation:] {
 		facts.Task.Kind, facts.Task.Stage = cmp.Or(facts.Task.Kind, t.Kind), cmp.Or(facts.Task.Stage, t.Stage)
 	}

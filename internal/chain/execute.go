@@ -38,7 +38,7 @@ func (c *Chain) execute(a *action.Action, capability *registry.Capability, relea
 	defer release()
 	ctx, cancel := context.WithCancelCause(c.life)
 	defer cancel(nil)
-	watched := a.Effect == action.Read || a.Resends > 0 || a.State == action.Unknown || objectOf(a) != ""
+	watched := a.Effect == action.Read || a.Stoppable() || a.Resends > 0 || a.State == action.Unknown || objectOf(a) != ""
 	if watched {
 		c.sending.Store(a.ID, cancel)
 	}
@@ -78,14 +78,13 @@ const (
 	barred
 )
 
-// dispatch is the only place that calls a provider. At the timeout, a read or
-// an unsent write is stopped; for a write that was sent, overdue is called and
-// the wait goes on.
+// dispatch is the only place that calls a provider. At the timeout, whatever can be
+// stopped is; for any other write that was sent, overdue is called and the wait goes on.
 func (c *Chain) dispatch(ctx context.Context, cancel context.CancelCauseFunc, a *action.Action, capability *registry.Capability, overdue func()) outcome {
 	var phase atomic.Int32
 	read := a.Effect == action.Read
 	timer := time.AfterFunc(timeout(a), func() {
-		if phase.Swap(barred) == sent && !read {
+		if phase.Swap(barred) == sent && !read && !a.Stoppable() {
 			overdue()
 			select {
 			case <-ctx.Done():
@@ -97,12 +96,15 @@ func (c *Chain) dispatch(ctx context.Context, cancel context.CancelCauseFunc, a 
 	defer timer.Stop()
 
 	var stopped error // why the last look before sending said no
-	request := provider.Call{Tenant: a.Actor.Tenant, Arguments: a.Input.Data, Progress: c.progressOf(a.ID), Check: func() error {
+	request := provider.Call{Action: a, Tenant: a.Actor.Tenant, Arguments: a.Input.Data, Progress: c.progressOf(a.ID), Check: func() error {
 		if stopped = c.lastLook(a); stopped == nil && !phase.CompareAndSwap(unsent, sent) && phase.Load() == barred {
 			stopped = errTimeout
 		}
 		return stopped
 	}}
+	if a.Environment != nil {
+		request.Hidden = capability.Rules.Hidden(a.Actor)
+	}
 	declared := &capability.Declared
 	repeatable := read || isSet(declared.HonoursKey)
 	if _, review := c.reviews[a.Capability]; review || isSet(declared.HonoursKey) || declared.Async != nil {
@@ -162,6 +164,9 @@ func (c *Chain) lastLook(a *action.Action) (err error) {
 	}
 	if a.Role.Looks() {
 		return nil
+	}
+	if a.Stoppable() && c.cancelAsked(a) {
+		return errCancelled
 	}
 	if call.tasks, err = c.lineage(a.TaskID); err != nil {
 		return err

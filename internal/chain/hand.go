@@ -56,10 +56,10 @@ func (c *Chain) Undelivered(to action.Actor, id string) error {
 // again, before deliver has returned here; that call must find it collected.
 type handovers struct{ open sync.Map }
 
-type handoverKey struct{ actor, capability, canonical string }
+type handoverKey struct{ actor, capability, canonical, sandbox string }
 
 func keyOfHandover(a *action.Action) handoverKey {
-	return handoverKey{a.Actor.Key(), a.Capability, a.Canonical}
+	return handoverKey{a.Actor.Key(), a.Capability, a.Canonical, a.Sandbox()}
 }
 
 // handoverWait bounds the wait for a delivery to a connection that has stalled.

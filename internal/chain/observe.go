@@ -89,6 +89,10 @@ func (c *Chain) observe(a *action.Action, capability *registry.Capability, answe
 	failed := fault || string(object.Get("isError")) == "true"
 	o := outcome{state: action.Succeeded, effect: action.SideEffectApplied}
 	switch {
+	case answer.Stopped != nil && !write && cancelled(answer.Stopped):
+		return c.unanswered(a, capability, answer.Stopped)
+	case answer.Stopped != nil:
+		o = cutShort(a, c.clean(answer.Stopped.Error(), maxText))
 	case failed && (!write || !resent && (answer.Clean || isSet(declared.CleanErrors))):
 		o = ended(action.Failed, action.SideEffectNone, action.FixArguments, action.CodeToolError, "The tool answered with an error, and changed nothing.")
 	case failed:
@@ -105,6 +109,10 @@ func (c *Chain) observe(a *action.Action, capability *registry.Capability, answe
 	o.verify = write && declared.Verify != nil && !o.accepted && o.effect != action.SideEffectNone
 	o.output = c.output(raw, fault, failed)
 	return o
+}
+
+func cancelled(err error) bool {
+	return errors.Is(err, errCancelled) || errors.Is(err, context.Canceled)
 }
 
 func toolError() outcome {
@@ -139,8 +147,10 @@ func (c *Chain) unanswered(a *action.Action, capability *registry.Capability, er
 	case errors.Is(err, errOutdated):
 		return ended(action.Failed, action.SideEffectNone, action.Retryable, action.CodeNotSent,
 			"The tool changed or went away just before the call was to be sent (actionplane tools diff). Nothing ran.")
-	case a.Effect == action.Read && (errors.Is(err, errCancelled) || errors.Is(err, context.Canceled)):
+	case a.Effect == action.Read && cancelled(err):
 		return ended(action.Cancelled, action.SideEffectNone, action.Retryable, action.CodeCancelled, "The read was cancelled.")
+	case errors.Is(err, errCancelled) && errors.Is(err, provider.ErrNotSent):
+		return ended(action.Cancelled, action.SideEffectNone, action.Refused, action.CodeCancelled, "Cancelled just before it was to start. Nothing ran.")
 	case errors.Is(err, provider.ErrNotSent):
 		cause := strings.TrimPrefix(c.clean(err.Error(), maxText), provider.ErrNotSent.Error()+": ")
 		return ended(action.Failed, action.SideEffectNone, action.Retryable, action.CodeNotSent,

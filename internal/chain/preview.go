@@ -16,7 +16,7 @@ import (
 // child sends a call that the config declares through the chain, for the same
 // caller and task as its parent.
 func (c *Chain) child(ctx context.Context, parent *action.Action, request Request) (child *action.Action, err error) {
-	request.Runtime, request.TaskID, request.parent = "plane", parent.TaskID, parent.ID
+	request.Runtime, request.TaskID, request.parent, request.beside = "plane", parent.TaskID, parent.ID, parent.Environment
 	err = c.submit(ctx, &request, func(answer Answer) error {
 		child = answer.Action
 		return nil

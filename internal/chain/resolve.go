@@ -16,6 +16,7 @@ import (
 
 // call is an action being decided: a new request, or one that has waited.
 type call struct {
+	life       context.Context
 	request    *Request // nil for one that has waited
 	action     *action.Action
 	tasks      task.Lineage
@@ -97,7 +98,7 @@ func (c *Chain) begin(request *Request) (call *call, err error) {
 }
 
 func (c *Chain) newCall(a *action.Action) *call {
-	call := &call{action: a, catalog: c.Registry.Catalog(), now: action.Now()}
+	call := &call{life: c.life, action: a, catalog: c.Registry.Catalog(), now: action.Now()}
 	call.history = history{chain: c, call: call}
 	return call
 }
@@ -163,7 +164,8 @@ func (c *Chain) resolve(ctx context.Context, call *call) {
 		return
 	}
 	call.capability = capability
-	if call.bind(); capability.Held {
+	call.bind()
+	if call.place(); capability.Held {
 		call.deny("held", action.NeedsHuman, action.CodeHeld, registry.ErrHeld.Error())
 	}
 }

@@ -81,6 +81,7 @@ func (c *Chain) reconsider(call *call) error {
 	}
 	key := a.BusinessKey // which it holds, whatever the config says now
 	call.bind()
+	call.place()
 	if err := c.Tokens.Check(a.Actor); err != nil {
 		call.deny("credential", action.Refused, action.CodeDenied, "The caller's credential no longer works: "+err.Error())
 	}

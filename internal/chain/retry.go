@@ -50,7 +50,12 @@ func (c *Chain) recognise(call *call, prior *action.Action, found store.Prior) b
 	case call.refusal != nil && call.refusal.why.Code == action.CodeKeyConflict:
 		return false
 	case prior.Capability != call.action.Capability:
-		recogniseKin(call, prior)
+		recogniseKin(call, prior, "to "+prior.Capability+", which is this command with another environment")
+		return false
+	case found.By == store.ByFingerprint && prior.Sandbox() != call.action.Sandbox() && call.action.Environment != nil:
+		if prior.Effect == action.Irreversible {
+			recogniseKin(call, prior, "to this server in another sandbox")
+		}
 		return false
 	case found.By == store.ByFingerprint:
 		return c.recogniseTwin(call, prior)
@@ -107,13 +112,13 @@ func (c *Chain) recogniseTwin(call *call, prior *action.Action) bool {
 	return false
 }
 
-// recogniseKin looks at the same call to a wrapped server that was started with
-// another environment. Only a person knows whether that is the same system.
-func recogniseKin(call *call, prior *action.Action) {
+// recogniseKin looks at the same call to another run of one server. Only
+// a person knows whether that is the same system.
+func recogniseKin(call *call, prior *action.Action, where string) {
 	cooling := prior.DeniedByPerson() && time.Since(prior.FinishedAt) < call.catalog.Config.Approvals.Cooldown
 	if prior.Effect != action.Read && !prior.Harmless() || cooling {
-		askAboutRepeat(call, prior, fmt.Sprintf("The same call was made as %s (%s) to %s, which is this command with another environment. "+
-			"If that is the same system, approving may do it a second time.", prior.ID, prior.State, prior.Capability))
+		askAboutRepeat(call, prior, fmt.Sprintf("The same call was made as %s (%s) %s. "+
+			"If that is the same system, approving may do it a second time.", prior.ID, prior.State, where))
 	}
 }
 

@@ -164,6 +164,7 @@ func (c *Chain) endFamily(f family, remaining []string) error {
 	if err := c.bequeath(f); err != nil {
 		return err
 	}
+	c.Sandboxes.EndTasks(f.ids)
 	for _, id := range f.ids {
 		if _, err := c.updateTask(id, nil, func(t *task.Task, now time.Time) error {
 			if t.State.Final() {

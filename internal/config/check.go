@@ -46,6 +46,7 @@ func (c *Config) check(d *decoder, n *node) {
 			}
 		}
 	}
+	c.checkEnvironments(d, n)
 	for _, key := range n.get("capabilities").names() {
 		d.checkID("a key under capabilities", key)
 	}
@@ -126,7 +127,7 @@ func (r *Rule) check(d *decoder, n *node) {
 		}
 	}
 	for _, item := range n.get("paths").scalars() {
-		d.checkPath(item)
+		d.checkPath("paths", item)
 	}
 }
 
@@ -151,10 +152,10 @@ func (d *decoder) checkID(where string, n *node) {
 	}
 }
 
-func (d *decoder) checkPath(n *node) {
+func (d *decoder) checkPath(key string, n *node) {
 	switch stray := strayLookalike(n.text); {
 	case stray != "":
-		d.fail(n.line, "paths has %s", lookalike(stray))
+		d.fail(n.line, "%s has %s", key, lookalike(stray))
 	case n.text == "" || n.text != strings.TrimSpace(n.text):
 		d.fail(n.line, "path glob %q is empty, or starts or ends with a space", n.text)
 	case n.plain != nil && (strings.Contains(n.text, ", ") || strings.Contains(n.text, " - ")):

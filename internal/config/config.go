@@ -16,7 +16,10 @@ import (
 // Config is a loaded file, with defaults filled in.
 type Config struct {
 	// Path is absolute. Dir is its folder, to which paths are relative.
-	Path, Dir    string
+	Path, Dir string
+	// Builtin has what the plane's own tools know of themselves, by id. Every entry
+	// under Capabilities goes over it.
+	Builtin      map[string]Capability
 	Version      int                    `yaml:"version,required" enum:"1" doc:"The version of this file's format."`
 	Secrets      map[string]Secret      `yaml:"secrets" doc:"Secrets by name, for ${secret:NAME} in provider settings."`
 	Providers    map[string]Provider    `yaml:"providers" doc:"Sources of tools, by name."`

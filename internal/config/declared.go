@@ -28,6 +28,7 @@ func (c *Config) Declared(id string) (Capability, bool) {
 		return cmp.Compare(specificity(a.Match), specificity(b.Match))
 	})
 	merged := Capability{Timeout: defaultTimeout}
+	overlay(reflect.ValueOf(&merged).Elem(), reflect.ValueOf(c.Builtin[id]))
 	for _, entry := range entries {
 		overlay(reflect.ValueOf(&merged).Elem(), reflect.ValueOf(entry))
 	}

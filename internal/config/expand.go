@@ -19,17 +19,19 @@ type Ref struct {
 	Default *string
 }
 
-// expansion expands the settings of one provider, and collects their faults.
+// expansion expands the settings of one provider or environment, and collects their faults.
 type expansion struct {
-	provider Provider
+	at Pos
+	// lines has the line of a setting, by its text, where that is known.
+	lines    map[string]int
 	name     string
 	resolve  func(Ref) (string, error)
 	problems Problems
 }
 
 func (e *expansion) fail(setting string, err error) {
-	problem := Problem{Pos: e.provider.Pos, Message: fmt.Sprintf("provider %s: %v", e.name, err)}
-	if line, ok := e.provider.lines[setting]; ok {
+	problem := Problem{Pos: e.at, Message: fmt.Sprintf("%s: %v", e.name, err)}
+	if line, ok := e.lines[setting]; ok {
 		problem.Line = line
 	}
 	if !slices.Contains(e.problems, problem) {
@@ -62,7 +64,7 @@ func (e *expansion) err() error {
 // resolve returns for it. Those values are not expanded again, and $${ stands
 // for ${. The error is [Problems], each naming the provider by the given name.
 func (p Provider) Expand(name string, resolve func(Ref) (string, error)) (MCP, error) {
-	e := expansion{provider: p, name: name, resolve: resolve}
+	e := expansion{at: p.Pos, lines: p.lines, name: "provider " + name, resolve: resolve}
 	m := *p.MCP
 	m.URL, m.Command, m.Cwd, m.Args = e.one(m.URL), e.one(m.Command), e.one(m.Cwd), slices.Clone(m.Args)
 	for i, arg := range m.Args {
@@ -84,7 +86,7 @@ func (p Provider) Expand(name string, resolve func(Ref) (string, error)) (MCP, e
 
 // ExpandEndpoint is [Provider.Expand] for an openapi or http provider.
 func (p Provider) ExpandEndpoint(name string, resolve func(Ref) (string, error)) (Endpoint, error) {
-	e := expansion{provider: p, name: name, resolve: resolve}
+	e := expansion{at: p.Pos, lines: p.lines, name: "provider " + name, resolve: resolve}
 	written, basic := p.endpoint()
 	endpoint := Endpoint{URL: e.one(written.URL), Headers: e.each(written.Headers), Query: e.each(written.Query)}
 	if e.problems == nil && !isBaseURL(endpoint.URL) {

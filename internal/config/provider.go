@@ -56,6 +56,17 @@ func (p *Provider) check(d *decoder, n *node) {
 	case len(kinds) == 0 && len(n.keys) == len(written(n, "trust_annotations", "environment", "browser", "desktop")): // any other key is reported as unknown
 		d.fail(n.line, "a provider needs one of mcp, openapi, http and builtin")
 	}
+	switch runs := p.Builtin != nil || p.MCP != nil && p.MCP.URL == ""; {
+	case p.Builtin != nil && n.get("environment") == nil:
+		d.fail(n.line, "built-in tools run only in a sandbox; add environment: NAME, and that name under environments")
+	case p.Environment != "" && !runs && len(written(n, "mcp", "openapi", "http")) > 0:
+		d.fail(n.get("environment").line, "environment goes with builtin or with an mcp command; this provider runs elsewhere")
+	}
+	for _, kind := range written(n, "browser", "desktop") {
+		if !slices.Contains(p.Builtin, kind) {
+			d.fail(n.get(kind).line, "%s has settings, but is not listed under builtin", kind)
+		}
+	}
 	p.lines = map[string]int{}
 	for _, setting := range slices.Backward(settings(n)) {
 		p.lines[setting.text] = setting.line
@@ -79,6 +90,10 @@ func (m *MCP) check(d *decoder, n *node) {
 		d.fail(n.get("url").line, "url must be an http:// or https:// address")
 	}
 	d.checkHeaders(n)
+	d.checkVariables(n)
+}
+
+func (d *decoder) checkVariables(n *node) {
 	for _, name := range n.get("env").names() {
 		if name.text == "" || strings.ContainsAny(name.text, "=\x00") {
 			d.fail(name.line, "a variable's name may not be empty or hold =; write NAME: value")

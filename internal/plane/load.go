@@ -16,6 +16,7 @@ import (
 	"actionplane/internal/config"
 	"actionplane/internal/datadir"
 	"actionplane/internal/registry"
+	"actionplane/internal/sandbox"
 	"actionplane/internal/secret"
 	"actionplane/internal/store"
 )
@@ -121,7 +122,7 @@ type Inspection struct {
 }
 
 // Inspect starts a config's providers until they have listed their tools or ctx
-// ends, lays those against the pins in dir, and stops them. It writes nothing.
+// ends, lays those against the pins in dir, and stops them. It records nothing.
 func Inspect(ctx context.Context, file datadir.Config, dir datadir.Dir, log *slog.Logger) (Inspection, error) {
 	cfg, err := config.Parse(file.Path, file.Text)
 	if err != nil {
@@ -133,9 +134,15 @@ func Inspect(ctx context.Context, file datadir.Config, dir datadir.Dir, log *slo
 	}
 	vault := secret.NewVault()
 	log = masked(log, vault)
+	keeper := sandbox.New(sandbox.Options{Dir: string(dir), Vault: vault, Log: log, Record: func(audit.Event) error {
+		return errors.New("a check keeps no record, so it has no network")
+	}})
+	defer keeper.Close()
 	r := registry.New(registry.Options{Pins: pins, DataDir: string(dir), Vault: vault, Log: log})
 	defer r.Close()
-	setup, warnings := newSetup().with(ctx, cfg, vault, log)
+	setup := newSetup()
+	setup.keeper = keeper
+	setup, warnings := setup.with(ctx, cfg, vault, log)
 	catalog := setup.stage(r).Wait(ctx)
 	return Inspection{catalog, slices.Concat(warnings, catalog.Problems), catalog.Status()}, nil
 }

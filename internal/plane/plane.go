@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"actionplane/internal/datadir"
 	"actionplane/internal/identity"
 	"actionplane/internal/registry"
+	"actionplane/internal/sandbox"
 	"actionplane/internal/secret"
 	"actionplane/internal/store"
 )
@@ -57,6 +59,10 @@ func Open(dir datadir.Dir, log *slog.Logger) (_ *Plane, err error) {
 			err = errors.Join(err, parts.Store.Close(), p.unlock())
 		}
 	}()
+	p.keeper = sandbox.New(sandbox.Options{Dir: string(dir), Record: parts.Store.Append, Vault: parts.Vault, Log: parts.Log})
+	if parts.Sandboxes, err = p.keeper, p.keeper.Recover(); err != nil {
+		return nil, fmt.Errorf("a commit of changes was cut short, and cannot be put right: %w", err)
+	}
 	if parts.Tokens, err = identity.Open(parts.Store); err != nil {
 		return nil, err
 	}
@@ -104,5 +110,6 @@ func (p *Plane) close() error {
 	p.closed = true
 	p.mu.Unlock()
 	p.Registry.Close()
+	p.keeper.Close()
 	return errors.Join(append(errs, p.Store.Close(), p.unlock())...)
 }

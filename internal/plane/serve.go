@@ -90,6 +90,7 @@ func (p *Plane) Serve(listener net.Listener) (datadir.Server, error) {
 		PID: os.Getpid(), Instance: p.instance, OperatorToken: p.Issue(identity.Operator()), AgentToken: p.Issue(identity.LocalAgent()),
 	}
 	p.Start()
+	p.keeper.Sweep()
 	go p.tidy()
 	server.URL = p.Listen(listener)
 	return server, p.dir.Announce(server)

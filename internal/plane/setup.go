@@ -18,6 +18,7 @@ import (
 	"actionplane/internal/provider/http/openapi"
 	"actionplane/internal/provider/mcp"
 	"actionplane/internal/registry"
+	"actionplane/internal/sandbox"
 	"actionplane/internal/secret"
 	"actionplane/internal/version"
 )
@@ -25,6 +26,7 @@ import (
 // setup is everything that providers and rules come from. It is copied to be
 // changed, so that a change that fails leaves nothing behind.
 type setup struct {
+	keeper  *sandbox.Keeper
 	config  *config.Config
 	secrets *secret.Settings
 	// servers are the config's providers, with their settings expanded.
@@ -47,6 +49,10 @@ func (s setup) stage(r *registry.Registry) *registry.Plan {
 	for _, w := range s.wrapped {
 		sources = append(sources, w.source)
 		cfg.Policy.Rules = slices.Concat(cfg.Policy.Rules, policy.Starter(w.source.Name))
+	}
+	cfg.Builtin = map[string]config.Capability{}
+	for _, source := range sources {
+		maps.Copy(cfg.Builtin, source.Builtin)
 	}
 	if s.hosted {
 		sources = append(sources, awaited(&cfg, sources)...)
@@ -81,17 +87,22 @@ func (s setup) with(ctx context.Context, cfg *config.Config, vault *secret.Vault
 	for _, name := range slices.Sorted(maps.Keys(cfg.Providers)) {
 		var source registry.Source
 		var err error
-		if cfg.Providers[name].MCP != nil {
+		switch p := cfg.Providers[name]; {
+		case p.Builtin != nil:
+			source, err = s.builtinSource(name)
+		case p.Environment != "":
+			source, err = s.confinedSource(name, log)
+		case p.MCP != nil:
 			var server config.MCP
 			server, err = settings.MCP(name)
 			source = mcpSource(name, server, cfg.Limits.ResultSize, log)
-		} else {
+		default:
 			var options http.Options
 			options, err = httpOptions(name, cfg, settings)
 			source = httpSource(name, options)
 			warnings = append(warnings, leftOut(name, cfg.Providers[name].Pos, options)...)
 		}
-		source.TrustAnnotations = cfg.Providers[name].TrustAnnotations
+		source.Name, source.TrustAnnotations = name, cfg.Providers[name].TrustAnnotations
 		// With secrets masked, so that rotating one voids no approval.
 		source.Target = vault.MaskText(source.Target)
 		if err != nil {
@@ -142,7 +153,7 @@ func leftOut(name string, at config.Pos, options http.Options) (warnings config.
 	return warnings
 }
 
-func mcpSource(name string, server config.MCP, maxResult int64, log *slog.Logger) registry.Source {
+func mcpOptions(name string, server config.MCP, maxResult int64, log *slog.Logger) mcp.Options {
 	options := mcp.Options{
 		Name: name, URL: server.URL, Headers: server.Headers, Command: server.Command, Args: server.Args, Dir: server.Cwd,
 		Tenant: action.DefaultTenant, MaxResult: maxResult, Version: version.String(), Log: log,
@@ -150,6 +161,11 @@ func mcpSource(name string, server config.MCP, maxResult int64, log *slog.Logger
 	for _, key := range slices.Sorted(maps.Keys(server.Env)) {
 		options.Env = append(options.Env, key+"="+server.Env[key])
 	}
+	return options
+}
+
+func mcpSource(name string, server config.MCP, maxResult int64, log *slog.Logger) registry.Source {
+	options := mcpOptions(name, server, maxResult, log)
 	source := registry.Source{
 		Name: name, Settings: fmt.Sprintf("%q %d", server, maxResult), Target: server.URL,
 		Open: func() (provider.Provider, error) { return mcp.New(options), nil },

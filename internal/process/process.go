@@ -22,6 +22,16 @@ type Spec struct {
 	Env []string
 	// Dir is the working directory; the parent's, if empty.
 	Dir string
+	// Launch, if set, starts the child somewhere other than on the host.
+	Launch func(spec Spec, stdin, stdout, stderr *os.File) (Child, error)
+}
+
+// Child is a program with all that it starts.
+type Child interface {
+	// Wait returns how the program itself ended, as in "exit status 3".
+	Wait() string
+	Terminate()
+	Kill()
 }
 
 // Process is a running child. Its owner must call Stop, even after it exits.
@@ -31,10 +41,10 @@ type Process struct {
 	// Stdout and Stderr end soon after Stop. Their readers close them.
 	Stdout, Stderr io.ReadCloser
 
-	command *exec.Cmd
-	group   *group
-	exited  chan struct{}
-	stop    sync.Once
+	child  Child
+	exited chan struct{}
+	status string
+	stop   sync.Once
 }
 
 // How long a child may take to heed the end of its input, and then a request
@@ -47,10 +57,8 @@ const (
 // Start runs a command. If there is no such program, the error wraps
 // ErrNotFound and says where it was sought.
 func Start(spec Spec) (*Process, error) {
-	env := append(inherited(), spec.Env...)
-	path, err := find(spec.Command, spec.Dir, env)
-	if err != nil {
-		return nil, err
+	if spec.Launch == nil {
+		spec.Launch = onHost
 	}
 	// The pipes are ours, not exec's: its Wait would close them with the
 	// child's last words unread.
@@ -59,23 +67,51 @@ func Start(spec Spec) (*Process, error) {
 	errRead, errWrite, errErr := os.Pipe()
 	defer closeAll(inRead, outWrite, errWrite)
 
-	command := exec.Command(path, spec.Args...)
-	command.Env, command.Dir = env, spec.Dir
-	command.Stdin, command.Stdout, command.Stderr = inRead, outWrite, errWrite
-	p := &Process{Stdin: inWrite, Stdout: outRead, Stderr: errRead, command: command, exited: make(chan struct{})}
-	if err = errors.Join(inErr, outErr, errErr); err == nil {
-		p.group, err = startGroup(command)
+	p := &Process{Stdin: inWrite, Stdout: outRead, Stderr: errRead, exited: make(chan struct{})}
+	err := errors.Join(inErr, outErr, errErr)
+	if err == nil {
+		p.child, err = spec.Launch(spec, inRead, outWrite, errWrite)
 	}
 	if err != nil {
 		closeAll(inWrite, outRead, errRead)
-		return nil, fmt.Errorf("cannot start %s: %w", spec.Command, err)
+		return nil, err
 	}
 	go func() {
-		_ = command.Wait() // Stop reports the status.
+		p.status = p.child.Wait()
 		close(p.exited)
 	}()
 	return p, nil
 }
+
+// hosted is a child on the host, in a group of its own.
+type hosted struct {
+	command *exec.Cmd
+	group   *group
+}
+
+func onHost(spec Spec, stdin, stdout, stderr *os.File) (Child, error) {
+	env := append(inherited(), spec.Env...)
+	path, err := find(spec.Command, spec.Dir, env)
+	if err != nil {
+		return nil, err
+	}
+	command := exec.Command(path, spec.Args...)
+	command.Env, command.Dir = env, spec.Dir
+	command.Stdin, command.Stdout, command.Stderr = stdin, stdout, stderr
+	group, err := startGroup(command)
+	if err != nil {
+		return nil, fmt.Errorf("cannot start %s: %w", spec.Command, err)
+	}
+	return hosted{command, group}, nil
+}
+
+func (h hosted) Wait() string {
+	_ = h.command.Wait() // the state tells
+	return h.command.ProcessState.String()
+}
+
+func (h hosted) Terminate() { h.group.terminate() }
+func (h hosted) Kill()      { h.group.kill() }
 
 func closeAll(files ...*os.File) {
 	for _, file := range files {
@@ -92,10 +128,10 @@ func (p *Process) Stop() string {
 	p.stop.Do(func() {
 		_ = p.Stdin.Close()
 		if !p.exitsWithin(inputGrace) {
-			p.group.terminate()
+			p.child.Terminate()
 			p.exitsWithin(terminateGrace)
 		}
-		p.group.kill()
+		p.child.Kill()
 		// A descendant that left the group may hold the pipes for ever.
 		time.AfterFunc(inputGrace, func() {
 			_ = p.Stdout.Close()
@@ -105,7 +141,7 @@ func (p *Process) Stop() string {
 	if !p.exitsWithin(terminateGrace) {
 		return "it could not be killed"
 	}
-	return p.command.ProcessState.String()
+	return p.status
 }
 
 func (p *Process) exitsWithin(wait time.Duration) bool {

@@ -27,6 +27,15 @@ type Provider interface {
 	Close()
 }
 
+// Confined is a provider whose tools run in sandboxes.
+type Confined interface {
+	// Place says where an action would run. session is its caller's, if any.
+	Place(a *action.Action, session string) *action.Environment
+	// Links returns a way to read links as an action's sandbox has them; nil while
+	// it has only the host's.
+	Links(ctx context.Context, a *action.Action, hidden []string) func(path string) (string, error)
+}
+
 // Watcher hears what a provider offers. Calls to it never overlap, and it
 // never calls back into the provider.
 type Watcher interface {

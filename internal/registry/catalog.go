@@ -12,6 +12,7 @@ import (
 	"actionplane/internal/action"
 	"actionplane/internal/config"
 	"actionplane/internal/policy"
+	"actionplane/internal/policy/paths"
 	"actionplane/internal/rawjson"
 	"actionplane/internal/schema"
 )
@@ -44,6 +45,8 @@ type Capability struct {
 	owner           string
 	pinned, offered *definition
 	roots           []string
+	view            *paths.View
+	builtin         bool
 	trusted         bool
 	cut             bool // from a broader tool
 	// unseen is set while the provider is down and has not been up in this run.
@@ -130,7 +133,7 @@ func (c *Capability) declare(cfg *config.Config) policy.Tool {
 	c.Declared, declared = cfg.Declared(c.ID)
 	c.Traits = c.definition().traits(c.Declared, c.trusted)
 	return policy.Tool{
-		ID: c.ID, Provider: c.Provider, Name: c.Tool, Traits: c.Traits, Schema: c.InputSchema, Roots: c.roots,
+		ID: c.ID, Provider: c.Provider, Name: c.Tool, Traits: c.Traits, Schema: c.InputSchema, Roots: c.roots, View: c.view, Builtin: c.builtin,
 		Declared: declared, Config: c.Declared,
 	}
 }
@@ -143,7 +146,8 @@ func (catalog *Catalog) Assume(id string) *Capability {
 	if at < 0 || tool == "" || catalog.complete[provider] {
 		return nil
 	}
-	c, input := &Capability{ID: id, Provider: provider, Tool: tool, pinned: &definition{}, roots: catalog.plan.sources[at].Roots}, catalog.input
+	source, input := catalog.plan.sources[at], catalog.input
+	c := &Capability{ID: id, Provider: provider, Tool: tool, pinned: &definition{}, roots: source.Roots, view: source.View, builtin: source.Builtin != nil}
 	input.Tools = append(slices.Clip(input.Tools), c.declare(catalog.Config))
 	rules, _ := policy.Compile(input)
 	c.Rules = rules.For(id)
@@ -154,7 +158,7 @@ func (catalog *Catalog) Assume(id string) *Capability {
 // answered, its pins stand in, so that a retry is recognised while it is down.
 func (r *Registry) capabilities(source Source, l *link) []*Capability {
 	pins, offered := r.pins[source.pinName()], l.offered
-	if source.Own {
+	if !source.pinned() {
 		pins = nil
 	}
 	if !l.listed && pins != nil {
@@ -168,6 +172,7 @@ func (r *Registry) capabilities(source Source, l *link) []*Capability {
 			ID: source.Name + "." + d.name, Provider: source.Name, Tool: d.name,
 			link: l, pinName: source.pinName(), remote: d.name, roots: source.Roots, trusted: source.TrustAnnotations, owner: source.Owner, pinned: d, offered: d, unseen: !l.listed && !l.starting(),
 		}
+		c.view, c.builtin = source.View, source.Builtin != nil
 		if source.Kin != "" {
 			c.Kin = source.Kin + "." + d.name
 		}

@@ -58,7 +58,7 @@ func (r *Registry) pin(provider string, definitions []*definition, by *action.Ac
 func (r *Registry) pinFirstSight() {
 	for _, source := range r.plan.sources {
 		l := r.plan.links[source.Name]
-		if source.Own || r.pins[source.pinName()] != nil || len(l.offered) == 0 {
+		if !source.pinned() || r.pins[source.pinName()] != nil || len(l.offered) == 0 {
 			continue
 		}
 		if err := r.pin(source.pinName(), l.offered, nil); err != nil {

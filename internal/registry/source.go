@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"actionplane/internal/config"
+	"actionplane/internal/policy/paths"
 	"actionplane/internal/provider"
 	"actionplane/internal/rawjson"
 )
@@ -30,12 +32,19 @@ type Source struct {
 	TrustAnnotations bool
 	// Own marks the operator's own code, whose changes need no acceptance.
 	Own bool
+	// Builtin has what the plane's own tools know of themselves, by id. Their changes
+	// need no acceptance either.
+	Builtin map[string]config.Capability
+	// View is set if the tools run in a sandbox.
+	View *paths.View
 	// Owner, if set, is the key of the one actor who may use the provider.
 	Owner string
 	// Kin, if set, names the providers that may be the same system under another
 	// name. They share their pins.
 	Kin string
 }
+
+func (s Source) pinned() bool { return !s.Own && s.Builtin == nil }
 
 // pinName is what a source's pins are kept under.
 func (s Source) pinName() string { return cmp.Or(s.Kin, s.Name) }
@@ -168,6 +177,12 @@ func (c *Capability) Call(ctx context.Context, call provider.Call) (answer provi
 		return err
 	})
 	return answer, err
+}
+
+// Confined returns the capability's provider if that runs tools in sandboxes; or else nil.
+func (c *Capability) Confined() provider.Confined {
+	confined, _ := c.link.provider.(provider.Confined)
+	return confined
 }
 
 // Refresh has the capability's provider list its tools afresh. If one has

@@ -1,15 +1,25 @@
-// Package sandbox holds environments to their contracts.
 package sandbox
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"time"
 
+	"actionplane/internal/action"
 	"actionplane/internal/sandbox/changes"
 	"actionplane/internal/sandbox/egress"
 	"actionplane/internal/sandbox/jail"
 )
+
+// Visit is an action's need of its sandbox.
+type Visit struct {
+	// Action has been placed in the environment.
+	Action *action.Action
+	// Hidden has globs to hide beside the contract's.
+	Hidden []string
+}
 
 // Lease is one action's use of a running sandbox.
 type Lease struct {
@@ -20,20 +30,107 @@ type Lease struct {
 	// Pins are those of egress.Rules; Ingress is that of the gate.
 	Pins    []string
 	Ingress map[int]string
+
+	sandbox *sandbox
+	run     *run
+	action  *action.Action
+	pass    *egress.Pass
+	// turn is how much of the sandbox's turns it has.
+	turn int64
+}
+
+// Enter waits for a turn in the action's sandbox, and builds that if it does not run.
+// The caller must Leave.
+func (e *Environment) Enter(ctx context.Context, v Visit) (_ *Lease, err error) {
+	g, err := e.grounded()
+	if err != nil {
+		return nil, err
+	}
+	e.upkeep.Do(func() { e.keeper.spawn(e.sweepOften) })
+	l := &Lease{sandbox: e.keeper.take(v.Action.Environment.Sandbox), action: v.Action}
+	defer func() {
+		if err != nil {
+			l.Leave()
+		}
+	}()
+	share := max(1, whole/int64(e.Concurrency))
+	if err = l.wait(ctx, share); err != nil {
+		return nil, err
+	}
+	if l.run, err = l.sandbox.ready(e, g, v, false); errors.Is(err, errRebuild) {
+		if err = l.wait(ctx, whole); err != nil {
+			return nil, err
+		}
+		l.run, err = l.sandbox.ready(e, g, v, true)
+		l.sandbox.turns.Release(whole - share)
+		l.turn = share
+	}
+	if err != nil {
+		return nil, err
+	}
+	l.Jail, l.Workdir, l.Home, l.Changes = l.run.jail, l.run.workdir, l.run.home, l.run.changes
+	if l.run.gate != nil {
+		l.Pins, l.Ingress = g.network.Pins(), l.run.gate.Ingress()
+	}
+	return l, nil
+}
+
+// wait gives up the lease's turn, and waits for another.
+func (l *Lease) wait(ctx context.Context, turn int64) error {
+	l.sandbox.turns.Release(l.turn)
+	if l.turn = 0; l.sandbox.turns.Acquire(ctx, turn) != nil {
+		return fmt.Errorf("it was still waiting for other actions in its sandbox: %w", context.Cause(ctx))
+	}
+	l.turn = turn
+	return nil
+}
+
+// Connect opens the sandbox's egress, at most for the action's timeout.
+func (l *Lease) Connect() {
+	if l.run.gate != nil {
+		l.pass = l.run.gate.Admit(l.action, time.Now().Add(time.Duration(l.action.TimeoutMS)*time.Millisecond))
+	}
+}
+
+// Disconnect cuts the action's connections. It is safe beside other methods.
+func (l *Lease) Disconnect() {
+	if l.pass != nil {
+		l.pass.End()
+	}
+}
+
+// Leave ends the lease, and a sandbox that was the action's alone.
+func (l *Lease) Leave() {
+	l.Disconnect()
+	s := l.sandbox
+	if l.action.Environment.Disposable {
+		s.retire()
+	}
+	s.turns.Release(l.turn)
+	s.give()
 }
 
 // Start is the jail's, with the contract's variables before the command's own, and
 // with Dir taken from Workdir.
-func (l *Lease) Start(command jail.Command) (*jail.Process, error) {
-	return nil, errors.New("not built")
-}
+func (l *Lease) Start(command jail.Command) (*jail.Process, error) { return l.run.start(command) }
 
 // Traffic is what the action has sent and received so far.
-func (l *Lease) Traffic() egress.Traffic { return egress.Traffic{} }
+func (l *Lease) Traffic() egress.Traffic {
+	if l.pass == nil {
+		return egress.Traffic{}
+	}
+	return l.pass.Traffic()
+}
 
 // Alone stops the sandbox's processes once its other actions have ended, and runs f
 // before any starts again. The jail is of no use to the lease afterwards.
-func (l *Lease) Alone(ctx context.Context, f func() error) error { return f() }
+func (l *Lease) Alone(ctx context.Context, f func() error) error {
+	if err := l.wait(ctx, whole); err != nil {
+		return err
+	}
+	l.sandbox.stopIf(func(*run) bool { return true })
+	return f()
+}
 
 // Resident is something that lives in a sandbox from one action to the next, such as a browser.
 type Resident interface {
@@ -45,5 +142,16 @@ type Resident interface {
 // Resident returns the sandbox's resident of a name, after starting one if it has none
 // that lives. It is closed before the jail is.
 func (l *Lease) Resident(name string, start func() (Resident, error)) (Resident, error) {
-	return start()
+	place := l.run.residence(name)
+	place.Lock()
+	defer place.Unlock()
+	if place.resident != nil && !ended(place.resident.Done()) {
+		return place.resident, nil
+	}
+	place.vacate()
+	resident, err := start()
+	if err == nil {
+		place.resident = resident
+	}
+	return resident, err
 }

@@ -78,6 +78,9 @@ func (s *Settings) MCP(provider string) (config.MCP, error) {
 		return config.MCP{}, err
 	}
 	s.vault.addSettings(provider, m)
+	if p.Environment != "" { // its paths are the sandbox's
+		return m, nil
+	}
 	m.Cwd = s.config.Abs(m.Cwd)
 	if strings.Contains(filepath.ToSlash(m.Command), "/") {
 		m.Command = s.config.Abs(m.Command)
@@ -96,6 +99,24 @@ func (s *Settings) Endpoint(provider string) (config.Endpoint, error) {
 		s.vault.addEndpoint(provider, endpoint)
 	}
 	return endpoint, err
+}
+
+// Environment is MCP for an environment, into which no secret may go.
+func (s *Settings) Environment(name string) (config.Environment, error) {
+	e, err := s.config.Environments[name].Expand(name, s.resolve)
+	if err != nil {
+		return e, err
+	}
+	for _, rule := range e.Egress {
+		s.vault.addEndpoint(name, config.Endpoint{Headers: rule.Headers})
+	}
+	for _, key := range slices.Sorted(maps.Keys(e.Env)) {
+		if s.vault.MaskText(e.Env[key]) != e.Env[key] {
+			return e, config.Problems{{Pos: e.Pos, Message: fmt.Sprintf(
+				"environment %s: %s holds a secret, which may not go into a sandbox; put it under headers in the egress rule of the host that needs it", name, key)}}
+		}
+	}
+	return e, nil
 }
 
 func (s *Settings) resolve(ref config.Ref) (string, error) {

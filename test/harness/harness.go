@@ -44,6 +44,7 @@ func Main(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(buildDir)
+	_ = os.Chmod(buildDir, 0o755) // for the tests that run the binary as another user
 	m.Run()
 }
 

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,6 +30,7 @@ type Plane struct {
 	t      testing.TB
 	root   string
 	binary string
+	asUser bool
 	server *exec.Cmd
 	url    atomic.Value
 	admin  func() *Client
@@ -41,7 +43,7 @@ func New(t testing.TB, config string) *Plane {
 	Must(t, err)
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	Must(t, err)
-	p := &Plane{t: t, root: root, binary: path, Home: filepath.Join(root, "home"), Dir: filepath.Join(root, "work")}
+	p := &Plane{t: t, root: root, binary: path, asUser: isUsers(t), Home: filepath.Join(root, "home"), Dir: filepath.Join(root, "work")}
 	p.Config = filepath.Join(p.Dir, "actionplane.yaml")
 	Must(t, errors.Join(os.Mkdir(p.Home, 0o700), os.Mkdir(p.Dir, 0o700)))
 	p.Env = []string{
@@ -50,6 +52,7 @@ func New(t testing.TB, config string) *Plane {
 		// In files, so that a race is seen in any process, a self-started server included.
 		`GORACE=atexit_sleep_ms=0 log_path="` + filepath.Join(root, "race") + `"`,
 	}
+	p.Own()
 	if config != "" {
 		p.Write("actionplane.yaml", config)
 	}
@@ -71,7 +74,9 @@ func Start(t testing.TB, config string) *Plane {
 func (p *Plane) Write(name, content string) string {
 	p.t.Helper()
 	path := filepath.Join(p.Dir, name)
+	Must(p.t, os.MkdirAll(filepath.Dir(path), 0o700))
 	Must(p.t, os.WriteFile(path, []byte(content), 0o700))
+	p.Own()
 	return path
 }
 
@@ -79,6 +84,7 @@ func (p *Plane) Write(name, content string) string {
 func (p *Plane) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, p.binary, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = p.Dir, p.Env, time.Second
+	p.Adopt(cmd)
 	return cmd
 }
 
@@ -202,6 +208,13 @@ func (p *Plane) finish() {
 			p.t.Errorf("actionplane has a data race:\n%s", report)
 		}
 	}
+	// An overlay leaves folders that even their owner cannot list.
+	_ = filepath.WalkDir(p.root, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
 	log := p.Log()
 	Lacks(p.t, log, "panic")
 	if p.t.Failed() {

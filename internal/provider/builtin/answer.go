@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/go-json-experiment/json"
@@ -18,11 +19,14 @@ func Refuse(format string, args ...any) error { return Refusal{fmt.Errorf(format
 
 func (r Refusal) Unwrap() error { return r.error }
 
+// ErrLost is wrapped by the error of a call that sent something out, and got no answer.
+var ErrLost = errors.New("no answer came")
+
 // Stop is the error of a call that was cut short, with what it had given by then.
 type Stop struct {
 	Cause error
-	// Partial is a structured result, or nil.
-	Partial any
+	// Partial is the result so far, or nil.
+	Partial interface{ Text(notes ...string) string }
 }
 
 func (s Stop) Error() string { return s.Cause.Error() }

@@ -28,6 +28,7 @@ type transport interface {
 // conn is one session or one process. Once ended, it is never used again.
 type conn struct {
 	server *server
+	tenant string
 	log    *slog.Logger
 	main   bool            // whether its health is the provider's
 	ctx    context.Context // ends with the connection, and says why
@@ -47,7 +48,7 @@ type conn struct {
 }
 
 func newConn(s *server, tenant string) *conn {
-	c := &conn{server: s, log: s.Log.With("tenant", tenant), main: tenant == s.Tenant, lastUsed: time.Now()}
+	c := &conn{server: s, tenant: tenant, log: s.Log.With("tenant", tenant), main: tenant == s.Tenant, lastUsed: time.Now()}
 	c.ctx, c.end = context.WithCancelCause(s.ctx)
 	c.rounds.wake = make(chan struct{}, 1)
 	return c

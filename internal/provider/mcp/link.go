@@ -91,10 +91,22 @@ func (l *link) attempt(forCaller bool) (a *attempt, began bool) {
 	}
 	a = &attempt{newOutcome(), newConn(l.server, l.tenant)}
 	l.latest = a
-	if !l.server.spawn(func() { a.conn.run(delay, a.finish) }) {
+	if !l.server.spawn(func() {
+		a.conn.run(delay, a.finish)
+		l.forget(a)
+	}) {
 		a.finish(errClosed)
 	}
 	return a, true
+}
+
+// forget drops the link of a sandbox whose process has ended. Unlike tenants, sandboxes come and go.
+func (l *link) forget(ended *attempt) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.server.Launch != nil && l.tenant != l.server.Tenant && l.latest == ended {
+		l.server.links.CompareAndDelete(l.tenant, l)
+	}
 }
 
 // keepUp stays connected until the server is closed.

@@ -11,9 +11,11 @@ import (
 	"context"
 	"crypto/tls"
 	"log/slog"
+	"os"
 	"sync"
 	"time"
 
+	"actionplane/internal/process"
 	"actionplane/internal/provider"
 	"actionplane/internal/provider/once"
 	"actionplane/internal/rawjson"
@@ -34,6 +36,8 @@ type Options struct {
 	// such as PATH and HOME. Nothing else is inherited.
 	Env []string
 	Dir string
+	// Launch, if set, starts a tenant's process in place of the host.
+	Launch func(tenant string, spec process.Spec, stdin, stdout, stderr *os.File) (process.Child, error)
 
 	// Tenant is the one whose connection Start keeps up and Refresh lists.
 	Tenant string

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -55,7 +56,13 @@ var errNotWritten = errors.New("the process takes no input")
 
 func startProcess(c *conn) error {
 	s := c.server
-	child, err := process.Start(process.Spec{Command: s.Command, Args: s.Args, Env: s.Env, Dir: s.Dir})
+	spec := process.Spec{Command: s.Command, Args: s.Args, Env: s.Env, Dir: s.Dir}
+	if s.Launch != nil {
+		spec.Launch = func(spec process.Spec, stdin, stdout, stderr *os.File) (process.Child, error) {
+			return s.Launch(c.tenant, spec, stdin, stdout, stderr)
+		}
+	}
+	child, err := process.Start(spec)
 	if err != nil {
 		return err
 	}
