@@ -1,12 +1,22 @@
 // Package changes keeps what a sandbox has written apart from the user's files,
 // shows it, and applies it.
+//
+// In a sandbox's folder, changes has the upper layer of each overlay mount and the
+// notes on them, layers has what each jail gets afresh, and snapshots has copies.
 package changes
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"io"
+	"path/filepath"
+	"slices"
+	"sync"
 
 	"actionplane/internal/config"
-	"actionplane/internal/sandbox/jail"
+	"actionplane/internal/sandbox/changes/glob"
+	"actionplane/internal/sandbox/changes/watch"
 )
 
 // Options describe the host's side of one environment.
@@ -23,43 +33,77 @@ type Options struct {
 }
 
 // Workspace is the host's folders, as the sandboxes of one environment share them.
-type Workspace struct{}
+type Workspace struct {
+	options Options
+	mounts  []mount
+	index   *watch.Index
+}
 
-// Watch starts to follow the folders.
-func Watch(options Options) (*Workspace, error) { return &Workspace{}, nil }
+type mount struct {
+	config.Mount
+	// number is its place in the index. key names its layers, whatever else the contract comes to mount.
+	number int
+	key    string
+}
+
+// Watch starts to follow the folders. They are scanned when the first jail is laid.
+func Watch(options Options) (*Workspace, error) {
+	w := &Workspace{options: options}
+	var roots []watch.Root
+	for i, m := range options.Mounts {
+		key := sha256.Sum256([]byte(m.Host + "\x00" + m.At))
+		w.mounts = append(w.mounts, mount{m, i, hex.EncodeToString(key[:8])})
+		roots = append(roots, watch.Root{Path: m.Host, Overlay: m.Mode == config.MountOverlay})
+	}
+	w.index = watch.New(roots, options.Conceal)
+	return w, nil
+}
 
 // How says, for the record, how hidden files are kept out.
-func (w *Workspace) How() string { return "" }
+func (w *Workspace) How() string { return "masked; " + w.index.How() }
 
 // Close stops following.
-func (w *Workspace) Close() {}
+func (w *Workspace) Close() { w.index.Close() }
 
 // Recover finishes or takes back each commit that a kill cut short, and says which were applied, by action id.
 func Recover(journal string) (applied map[string]bool, err error) { return nil, nil }
 
 // Set is one sandbox's changes. Its methods are safe for concurrent use.
-type Set struct{}
+type Set struct {
+	workspace *Workspace
+	dir       string
+	hide      glob.List
+
+	mu sync.Mutex
+	// laid is what the running jail was built to hide, and shown the index's mark when it last caught up.
+	laid  cover
+	shown int64
+}
 
 // Open returns the set that is kept in a sandbox's folder, of which home is a part. hide
 // has globs, each absolute on the host or starting with **.
-func (w *Workspace) Open(dir string, hide []string) (*Set, error) { return &Set{}, nil }
+func (w *Workspace) Open(dir string, hide []string) (*Set, error) {
+	globs, err := glob.Compile(hide...)
+	if err != nil {
+		return nil, fmt.Errorf("hide: %w", err)
+	}
+	s := &Set{workspace: w, dir: dir, hide: slices.Concat(globs, glob.Literal(w.options.Conceal...))}
+	w.index.Seek(s.hide)
+	return s, nil
+}
 
-// Lay makes the layers for a new jail, and adds the mounts, and what is to be concealed
-// or frozen, to its spec.
-func (s *Set) Lay(spec *jail.Spec) error { return nil }
-
-// Need is what a running jail needs, to show the host as it is now.
-type Need int
-
-// The needs.
+// The parts of a sandbox's folder.
 const (
-	Nothing Need = iota
-	Refresh
-	Rebuild // a file has appeared that must be hidden
+	changesFolder   = "changes"
+	layersFolder    = "layers"
+	snapshotsFolder = "snapshots"
+	homeFolder      = "home"
+	upperFolder     = "upper"
+	// placeFile, beside an upper layer, has the mount's two paths.
+	placeFile = "place"
 )
 
-// Sync goes before each action. It costs next to nothing if the host has not changed.
-func (s *Set) Sync() (Need, error) { return Nothing, nil }
+func (s *Set) upper(m mount) string { return filepath.Join(s.dir, changesFolder, m.key, upperFolder) }
 
 // Evidence writes an archive of all that is not committed, and counts its files. With
 // none, it writes nothing. It needs only the sandbox's folder, whose contract may be gone.
