@@ -40,12 +40,17 @@ func (v *Vault) addUndeclared(name, value string) {
 	}
 }
 
+// AddHeaders adds what is evidently a credential among the headers that go to owner.
+func (v *Vault) AddHeaders(owner string, headers map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		v.addHeader(owner, name, headers[name])
+	}
+}
+
 // addEndpoint adds the credentials that go with each request to a URL.
 func (v *Vault) addEndpoint(provider string, e config.Endpoint) {
 	v.addURL(provider, e.URL)
-	for _, name := range slices.Sorted(maps.Keys(e.Headers)) {
-		v.addHeader(provider, name, e.Headers[name])
-	}
+	v.AddHeaders(provider, e.Headers)
 	for _, name := range slices.Sorted(maps.Keys(e.Query)) {
 		if isSecretName(name) {
 			v.addUndeclared(provider+"."+name, e.Query[name])
