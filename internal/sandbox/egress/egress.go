@@ -1,15 +1,18 @@
 // Package egress is a sandbox's only way to the network, and the host's way in.
 // Its sockets are inside the sandbox and are served from outside, so that programs
 // need no proxy settings and never hold a credential.
+//
+// The name server gives each allowed host a made-up address, at which the gate listens.
+// What arrives there is checked against the rules, recorded, and then sent afresh.
 package egress
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"net"
-	"time"
+	"net/netip"
+	"sync"
 
-	"actionplane/internal/action"
 	"actionplane/internal/audit"
 	"actionplane/internal/config"
 	"actionplane/internal/secret"
@@ -35,52 +38,52 @@ type Options struct {
 }
 
 // Rules are shared by the sandboxes of one environment.
-type Rules struct{}
+type Rules struct {
+	rules   []*rule
+	ingress []config.Ingress
+	// addresses has the address inside of each rule's host, as the rule spells it.
+	addresses map[string]netip.Addr
+	// doors has each place where a gate listens: with a TCP rule, or with nil for HTTP.
+	doors map[netip.AddrPort]*rule
+
+	vault     *secret.Vault
+	record    func(audit.Event) error
+	authority func() (*authority, error)
+	lookup    func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	dial      func(ctx context.Context, network, address string) (net.Conn, error)
+}
 
 // New does nothing that a contract without egress would have to wait for.
-func New(options Options) (*Rules, error) { return &Rules{}, nil }
-
-// Trust gives the files and variables by which programs inside trust the plane's
-// certificates. image is the sandbox's root on the host: "/" for the host's own.
-func (r *Rules) Trust(image string) (files map[string][]byte, env []string) { return nil, nil }
-
-// Pins are the base64 SHA-256 digests of the public keys that the plane serves, for Chromium.
-func (r *Rules) Pins() []string { return nil }
-
-// Gate is the network of one sandbox.
-type Gate struct{}
-
-// Open starts to listen. Nothing goes out until Admit.
-func (r *Rules) Open(inside Inside, tenant, sandbox string) (*Gate, error) {
-	if r == nil {
-		return nil, errors.New("not built")
+func New(options Options) (*Rules, error) {
+	r := &Rules{
+		ingress: options.Ingress, vault: options.Vault, record: options.Record,
+		authority: sync.OnceValues(newAuthority), lookup: net.DefaultResolver.LookupNetIP, dial: new(net.Dialer).DialContext,
 	}
-	return &Gate{}, nil
+	for _, written := range options.Egress {
+		rule, err := newRule(written, options)
+		if err != nil {
+			return nil, problem(written.Pos, "egress to %s: %v", written.Host, err)
+		}
+		r.rules = append(r.rules, rule)
+	}
+	if err := r.layOut(); err != nil {
+		return nil, err
+	}
+	if r.speaksHTTP() {
+		if _, err := r.authority(); err != nil {
+			return nil, fmt.Errorf("making a certificate authority: %w", err)
+		}
+	}
+	return r, nil
 }
 
-// Ingress has the host's address for each port inside.
-func (g *Gate) Ingress() map[int]string { return nil }
-
-// Close ends every listener and connection.
-func (g *Gate) Close() {}
-
-// Pass keeps the gate open for one action.
-type Pass struct{}
-
-// Admit opens the gate on an action's behalf, at most until the deadline, if that is set.
-func (g *Gate) Admit(a *action.Action, deadline time.Time) *Pass { return &Pass{} }
-
-// Traffic is what went through under a pass.
-type Traffic struct {
-	Requests int   `json:"requests,omitzero"`
-	Sent     int64 `json:"sent,omitzero"`
-	Received int64 `json:"received,omitzero"`
-	// Refused says, for a model, what was refused and why: the first few, each once.
-	Refused []string `json:"refused,omitempty"`
+func problem(pos config.Pos, format string, args ...any) error {
+	return config.Problems{{Pos: pos, Message: fmt.Sprintf(format, args...)}}
 }
 
-// Traffic is the count so far.
-func (p *Pass) Traffic() Traffic { return Traffic{} }
+// refusal says which term of the contract keeps something in. A model reads it.
+type refusal string
 
-// End cuts the pass's connections. It can be called again.
-func (p *Pass) End() {}
+func (r refusal) Error() string { return string(r) }
+
+func refusef(format string, args ...any) error { return refusal(fmt.Sprintf(format, args...)) }
