@@ -60,7 +60,7 @@ func (c *client) send(ctx context.Context, method, path string, header http.Head
 		request.Header = header
 	}
 	request.Header.Set("Authorization", "Bearer "+c.token)
-	request.Close = true // so that no request is ever sent a second time
+	request.Close = request.Header.Get("Upgrade") == "" // so that no request is ever sent a second time
 	response, err := http.DefaultClient.Do(request)
 	if err != nil || response.StatusCode < 300 || response.Header.Get("Content-Type") == "application/json" {
 		return response, err

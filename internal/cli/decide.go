@@ -145,7 +145,7 @@ func (a *app) resolveCommand() *cobra.Command {
 
 func (a *app) cancelCommand() *cobra.Command {
 	var reason rest.Reason
-	c := a.remote("cancel ID", "Cancel an action that has not been sent", 1, 1, needStore, func(ctx context.Context, c *client, args []string) error {
+	c := a.remote("cancel ID", "Cancel an action that has not been sent, or stop one in a sandbox", 1, 1, needStore, func(ctx context.Context, c *client, args []string) error {
 		return a.change(ctx, c, route("/v1/actions/%s/cancel", args[0]), reason)
 	})
 	c.Flags().StringVar(&reason.Reason, "reason", "", "why, for the record")
@@ -155,6 +155,9 @@ func (a *app) cancelCommand() *cobra.Command {
 // change posts a change to an action, and shows the action.
 func (a *app) change(ctx context.Context, c *client, path string, body any) error {
 	view, err := post[action.View](ctx, c, path, body)
+	if err == nil && view.Stoppable() && view.State.Open() {
+		view, err = get[action.View](ctx, c, route("/v1/actions/%s", view.ID), filters{"wait": new("30s")})
+	}
 	if err == nil {
 		err = a.showAction(view)
 	}

@@ -84,7 +84,8 @@ type window struct {
 
 	mu       sync.Mutex
 	endpoint stdio.Endpoint // zero when the server has gone
-	instance string         // of the server that endpoint is on
+	operator *client
+	instance string // of the server that endpoint is on
 }
 
 func endpointOf(base, provider, token string) stdio.Endpoint {
@@ -153,7 +154,7 @@ func (w *window) attach(life context.Context) error {
 			token = cmp.Or(w.app.ownToken(), token)
 		}
 		endpoint := endpointOf(server.URL, w.provider, token)
-		w.endpoint, w.instance = endpoint, server.Instance
+		w.endpoint, w.operator, w.instance = endpoint, operator, server.Instance
 		go func() {
 			defer response.Body.Close()
 			_, _ = io.Copy(io.Discard, held)

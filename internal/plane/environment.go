@@ -101,12 +101,13 @@ func (s setup) builtinSource(name string) (registry.Source, error) {
 	if err != nil {
 		return registry.Source{Builtin: map[string]config.Capability{}}, err
 	}
-	return s.toolsIn(c, name, p), nil
+	return s.toolsIn(c, builtin.Setting{Name: name, Provider: p}), nil
 }
 
 // toolsIn is the source of a provider's built-in tools, and of any more.
-func (s setup) toolsIn(c sandbox.Contract, name string, p config.Provider, more ...func(builtin.Setting) []builtin.Tool) registry.Source {
-	setting := builtin.Setting{Name: name, Provider: p, Contract: c.Environment}
+func (s setup) toolsIn(c sandbox.Contract, setting builtin.Setting, more ...func(builtin.Setting) []builtin.Tool) registry.Source {
+	name, p := setting.Name, setting.Provider
+	setting.Contract = c.Environment
 	setting.Writes, setting.Runs, setting.Outbound = c.Effects()
 	var tools []builtin.Tool
 	for _, kind := range []struct {
@@ -126,7 +127,7 @@ func (s setup) toolsIn(c sandbox.Contract, name string, p config.Provider, more 
 	}
 	return registry.Source{
 		Name: name, Settings: c.Fingerprint() + p.Terms(), Target: targetOf(c), View: viewOf(c), Builtin: builtin.Declarations(setting, tools),
-		Open: func() (provider.Provider, error) { return builtin.New(s.keeper.Open(c), tools), nil },
+		Open: func() (provider.Provider, error) { return builtin.New(s.keeper.Open(c), setting, tools), nil },
 	}
 }
 

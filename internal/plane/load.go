@@ -16,7 +16,6 @@ import (
 	"actionplane/internal/config"
 	"actionplane/internal/datadir"
 	"actionplane/internal/registry"
-	"actionplane/internal/sandbox"
 	"actionplane/internal/secret"
 	"actionplane/internal/store"
 )
@@ -134,9 +133,7 @@ func Inspect(ctx context.Context, file datadir.Config, dir datadir.Dir, log *slo
 	}
 	vault := secret.NewVault()
 	log = masked(log, vault)
-	keeper := sandbox.New(sandbox.Options{Dir: string(dir), Vault: vault, Log: log, Record: func(audit.Event) error {
-		return errors.New("a check keeps no record, so it has no network")
-	}})
+	keeper := trialKeeper(dir, vault, log)
 	defer keeper.Close()
 	r := registry.New(registry.Options{Pins: pins, DataDir: string(dir), Vault: vault, Log: log})
 	defer r.Close()

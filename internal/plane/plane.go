@@ -16,6 +16,7 @@ import (
 	"actionplane/internal/chain"
 	"actionplane/internal/datadir"
 	"actionplane/internal/identity"
+	"actionplane/internal/provider/attached"
 	"actionplane/internal/registry"
 	"actionplane/internal/sandbox"
 	"actionplane/internal/secret"
@@ -35,6 +36,7 @@ type Plane struct {
 	// windows counts the stdio clients that are attached.
 	windows atomic.Int64
 	idle    chan struct{}
+	streams attached.Streams
 	// values has the secrets of the config in force.
 	values atomic.Pointer[secret.Settings]
 

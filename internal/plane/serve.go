@@ -34,6 +34,7 @@ func (p *Plane) routes() http.Handler {
 	}
 	rest.Mount(mux, p.Chain, p.Reload)
 	mux.HandleFunc("POST "+PathWindow, p.window)
+	mux.HandleFunc("POST "+PathExec, p.exec)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set(HeaderInstance, p.instance)
 		_ = door.Send(w, http.StatusOK, "text/plain", []byte("ok\n"))
@@ -96,24 +97,29 @@ func (p *Plane) Serve(listener net.Listener) (datadir.Server, error) {
 	return server, p.dir.Announce(server)
 }
 
+// localOperator refuses anybody else.
+func (p *Plane) localOperator(w http.ResponseWriter, r *http.Request) (action.Actor, bool) {
+	by, ok := door.Authenticate(p.Chain, w, r)
+	if ok && (!identity.IsLocal(by) || !by.Operator) {
+		door.Problem(w, http.StatusForbidden, p.Forbid(by, "POST "+r.URL.Path, errors.New("this route is for the local operator")).Error())
+		return by, false
+	}
+	return by, ok
+}
+
 // PathWindow is where a stdio client's bridge says that it is there.
 const PathWindow = "/local/window"
 
 // window lasts as long as its client. The request may name a command to wrap;
 // the first line of the answer is that provider's name.
 func (p *Plane) window(w http.ResponseWriter, r *http.Request) {
-	by, ok := door.Authenticate(p.Chain, w, r)
-	if !ok {
-		return
-	}
-	if !identity.IsLocal(by) || !by.Operator {
-		door.Problem(w, http.StatusForbidden, p.Forbid(by, "POST "+PathWindow, errors.New("this route is for the local operator")).Error())
+	if _, ok := p.localOperator(w, r); !ok {
 		return
 	}
 	var wrap Wrap
 	var name string
 	err := json.UnmarshalRead(r.Body, &wrap)
-	if err == nil && len(wrap.Command) > 0 {
+	if err == nil && (len(wrap.Command) > 0 || wrap.Desk != nil) {
 		var detach func()
 		if name, detach, err = p.attach(wrap); err == nil {
 			defer detach()

@@ -12,7 +12,6 @@ import (
 
 	"actionplane/internal/action"
 	"actionplane/internal/config"
-	"actionplane/internal/policy"
 	"actionplane/internal/provider"
 	"actionplane/internal/provider/http"
 	"actionplane/internal/provider/http/openapi"
@@ -48,7 +47,7 @@ func (s setup) stage(r *registry.Registry) *registry.Plan {
 	cfg.Capabilities = append(declared, cfg.Capabilities...)
 	for _, w := range s.wrapped {
 		sources = append(sources, w.source)
-		cfg.Policy.Rules = slices.Concat(cfg.Policy.Rules, policy.Starter(w.source.Name))
+		cfg.Policy.Rules = slices.Concat(cfg.Policy.Rules, w.rules)
 	}
 	cfg.Builtin = map[string]config.Capability{}
 	for _, source := range sources {

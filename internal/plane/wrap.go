@@ -12,6 +12,7 @@ import (
 	"actionplane/internal/action"
 	"actionplane/internal/config"
 	"actionplane/internal/identity"
+	"actionplane/internal/policy"
 	"actionplane/internal/registry"
 )
 
@@ -23,11 +24,14 @@ type Wrap struct {
 	Command []string `json:"command"`
 	Dir     string   `json:"dir"`
 	Env     []string `json:"env"`
+	// Desk stands in place of all that, for `exec` and `changes`.
+	Desk *Desk `json:"desk,omitzero"`
 }
 
 // wrapped is a Wrap that is running. The plane's lock guards windows.
 type wrapped struct {
 	source  registry.Source
+	rules   []config.Rule
 	windows int
 }
 
@@ -77,15 +81,15 @@ func (w Wrap) name() string {
 	return "server-" + w.identity()[:6]
 }
 
-// attach runs a wrapped command for one more window, under the starter policy.
-// Windows that wrap the same command share one process.
-func (p *Plane) attach(w Wrap) (name string, detach func(), err error) {
-	name = w.name()
-	if err := config.CheckProviderName(name); err != nil {
-		return "", nil, err
+// wrap makes the provider of a command, under the starter policy. It needs the lock.
+func (p *Plane) wrap(w Wrap) (*wrapped, error) {
+	if w.Desk != nil {
+		return p.desk(*w.Desk)
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	name := w.name()
+	if err := config.CheckProviderName(name); err != nil {
+		return nil, err
+	}
 	server := config.MCP{Command: w.Command[0], Args: w.Command[1:], Cwd: w.Dir, Env: map[string]string{}}
 	for _, entry := range w.Env {
 		if key, value, _ := strings.Cut(entry, "="); key != "" {
@@ -93,18 +97,28 @@ func (p *Plane) attach(w Wrap) (name string, detach func(), err error) {
 		}
 	}
 	p.Vault.AddEnvironment(w.Env)
-	entry := &wrapped{source: mcpSource(name, server, p.config.Limits.ResultSize, p.Log)}
+	entry := &wrapped{source: mcpSource(name, server, p.config.Limits.ResultSize, p.Log), rules: policy.Starter(name)}
 	entry.source.Settings, entry.source.Target = w.identity(), w.identity()
 	entry.source.TrustAnnotations, entry.source.Owner, entry.source.Kin = true, identity.LocalAgent().Key(), w.kin()
+	return entry, nil
+}
 
-	next := p.setup
+// attach runs a provider for one more window. Windows that ask for the same share it.
+func (p *Plane) attach(w Wrap) (name string, detach func(), err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	entry, err := p.wrap(w)
+	if err != nil {
+		return "", nil, err
+	}
+	name, next := entry.source.Name, p.setup
 	at := slices.IndexFunc(next.wrapped, func(other *wrapped) bool { return other.source.Name == name })
 	switch {
 	case at < 0:
 		next.wrapped = append(slices.Clip(next.wrapped), entry)
 	case next.wrapped[at].source.Settings == entry.source.Settings:
 		entry = next.wrapped[at]
-	case next.wrapped[at].windows > 0:
+	case next.wrapped[at].windows > 0 && w.Desk == nil:
 		return "", nil, fmt.Errorf("another window runs a different command, folder or environment as %s: choose another --name", name)
 	default:
 		next.wrapped = slices.Clone(next.wrapped)

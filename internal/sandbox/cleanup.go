@@ -20,15 +20,6 @@ import (
 	"actionplane/internal/sandbox/jail"
 )
 
-// label says whose a sandbox's folder is. The time of its file is when the sandbox expires.
-type label struct {
-	Environment string `json:"environment"`
-	Tenant      string `json:"tenant"`
-	TaskID      string `json:"task_id"`
-}
-
-const labelFile = "sandbox.json"
-
 // renew puts the sandbox's expiry off, a little beyond keep so that it need not be
 // written for each action. It needs the lock.
 func (s *sandbox) renew(e *Environment, v Visit) error {
@@ -40,7 +31,7 @@ func (s *sandbox) renew(e *Environment, v Visit) error {
 	expires := now.Add(e.Keep + slack)
 	err := os.Chtimes(file, now, expires)
 	if errors.Is(err, os.ErrNotExist) {
-		text, _ := json.Marshal(label{e.Name, v.Action.Actor.Tenant, v.Action.TaskID}) // plain text cannot fail
+		text, _ := json.Marshal(Label{e.Name, v.Action.Actor.Tenant, v.Action.Actor.Name, v.Action.TaskID, action.Now()}) // plain text cannot fail
 		err = errors.Join(os.MkdirAll(s.dir, 0o700), os.WriteFile(file, text, 0o600), os.Chtimes(file, now, expires))
 	}
 	if err == nil {
@@ -164,10 +155,7 @@ var errNothing = errors.New("there are no changes")
 
 func (s *sandbox) saveEvidence() error {
 	k := s.keeper
-	var whose label
-	if text, err := os.ReadFile(filepath.Join(s.dir, labelFile)); err == nil {
-		_ = json.Unmarshal(text, &whose) // a damaged label must not keep the files from being saved
-	}
+	whose, _ := Find(k.Dir, s.id) // a damaged label must not keep the files from being saved
 	if err := os.MkdirAll(k.path(evidenceDir), 0o700); err != nil {
 		return err
 	}

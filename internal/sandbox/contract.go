@@ -124,6 +124,16 @@ func realPaths(files []string) (resolved []string) {
 // within reports whether a clean path is dir, or is in it.
 func within(dir, file string) bool { return file == dir || strings.HasPrefix(file, dir+"/") }
 
+// Inside returns where some mounts have a folder of the host.
+func Inside(mounts []config.Mount, dir string) (at string, ok bool) {
+	for _, m := range mounts {
+		if m.Host != "" && within(m.Host, dir) {
+			return m.At + strings.TrimPrefix(dir, m.Host), true
+		}
+	}
+	return "", false
+}
+
 // Effects says what the contract lets a file write do, and any program.
 func (c *Contract) Effects() (writes, runs action.Effect, outbound bool) {
 	writes = action.Reversible

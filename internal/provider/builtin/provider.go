@@ -19,6 +19,7 @@ import (
 
 type builtins struct {
 	*sandbox.Environment
+	sandbox string
 	tools   []Tool
 	byName  map[string]Tool
 	life    context.Context
@@ -27,8 +28,8 @@ type builtins struct {
 }
 
 // New returns the provider of some tools. It closes the environment when it is closed.
-func New(environment *sandbox.Environment, tools []Tool) provider.Provider {
-	b := &builtins{Environment: environment, tools: tools, byName: map[string]Tool{}, closing: sync.OnceFunc(environment.Close)}
+func New(environment *sandbox.Environment, setting Setting, tools []Tool) provider.Provider {
+	b := &builtins{Environment: environment, sandbox: setting.Sandbox, tools: tools, byName: map[string]Tool{}, closing: sync.OnceFunc(environment.Close)}
 	b.life, b.end = context.WithCancel(context.Background())
 	for _, tool := range tools {
 		b.byName[tool.Name] = tool
@@ -74,7 +75,7 @@ func (b *builtins) Close() {
 // Place implements provider.Confined.
 func (b *builtins) Place(a *action.Action, session string) *action.Environment {
 	place := b.Environment.Place(a, session)
-	place.Builtin = true
+	place.Builtin, place.Sandbox = true, cmp.Or(b.sandbox, place.Sandbox)
 	return place
 }
 

@@ -22,6 +22,8 @@ type Setting struct {
 	// program, and Outbound whether that can send data out.
 	Writes, Runs action.Effect
 	Outbound     bool
+	// Sandbox, if set, is the one in which every call runs, whoever's it is.
+	Sandbox string
 }
 
 // Tool is one built-in tool.

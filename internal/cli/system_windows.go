@@ -10,3 +10,6 @@ import (
 func detached() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_NO_WINDOW}
 }
+
+// sizeChanged is never sent: Windows has no such signal.
+const sizeChanged = syscall.Signal(-1)

@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"actionplane/internal/action"
+	"actionplane/internal/approval"
+	"actionplane/internal/display"
+	"actionplane/internal/door/rest"
+	"actionplane/internal/plane"
+	"actionplane/internal/sandbox"
+)
+
+func (a *app) sandboxesCommand() *cobra.Command {
+	return command("sandboxes", "List the sandboxes whose files are kept", 0, 0, func(context.Context, []string) error {
+		at, err := a.place()
+		if err != nil {
+			return err
+		}
+		all := sandbox.List(string(at.dir))
+		return a.print(map[string]any{"sandboxes": all}, func() {
+			rows := make([][]string, len(all))
+			for i, kept := range all {
+				rows[i] = []string{kept.ID, display.Time(kept.CreatedAt), kept.Environment, kept.Tenant, kept.Actor, kept.TaskID, display.Time(kept.ExpiresAt)}
+			}
+			display.Table(a.out, "ID CREATED ENVIRONMENT TENANT ACTOR TASK EXPIRES", rows)
+		})
+	})
+}
+
+func (a *app) changesCommand() *cobra.Command {
+	var where plane.Desk
+	var yes bool
+	tool := func(use, short, name string, most int) *cobra.Command {
+		return command(use, short, 0, most, func(ctx context.Context, paths []string) error {
+			ctx, end := context.WithCancel(ctx)
+			defer end()
+			d, err := a.sit(ctx, where)
+			if err != nil {
+				return err
+			}
+			return a.changes(ctx, d, name, paths, yes)
+		})
+	}
+	c := tool("changes", "Show what a sandbox has written, and apply, drop or undo it", "changes_diff", 0)
+	c.AddCommand(
+		tool("diff [PATH...]", "Show the changes", "changes_diff", -1),
+		tool("commit [PATH...]", "Apply them to your files, once you have seen them", "changes_commit", -1),
+		tool("discard [PATH...]", "Drop them", "changes_discard", -1),
+		tool("undo", "Take back the last commit", "changes_undo", 0),
+	)
+	c.Long = "Show what a sandbox has written, and apply, drop or undo it. A PATH is as the diff shows it."
+	c.PersistentFlags().BoolVarP(&yes, "yes", "y", false, "approve without being asked")
+	deskFlags(c, &where)
+	return c
+}
+
+// call waits for the tool, and not for a person.
+func (d desk) call(ctx context.Context, tool string, paths []string) (action.View, error) {
+	arguments := map[string]any{}
+	if len(paths) > 0 {
+		arguments["paths"] = paths
+	}
+	view, err := post[action.View](ctx, d.client, "/v1/actions", map[string]any{"capability": d.provider + "." + tool, "arguments": arguments})
+	if err != nil {
+		return view, err
+	}
+	return d.follow(ctx, view)
+}
+
+func (d desk) follow(ctx context.Context, view action.View) (_ action.View, err error) {
+	for err == nil && view.State.Open() && view.State != action.WaitingApproval {
+		view, err = get[action.View](ctx, d.client, route("/v1/actions/%s", view.ID), filters{"wait": new("1s")})
+	}
+	return view, err
+}
+
+// changes calls a tool. The operator decides at once whatever that asks.
+func (a *app) changes(ctx context.Context, d desk, tool string, paths []string, yes bool) error {
+	view, err := d.call(ctx, tool, paths)
+	if err == nil && view.State == action.WaitingApproval {
+		view, err = a.decideOwn(ctx, d, view, yes)
+	}
+	switch {
+	case err != nil:
+		return err
+	case view.Error != nil && view.Error.Code == action.CodeUnknownCapability:
+		return errors.New("the environment keeps no changes: it has no overlay mount, or has isolation: action")
+	case a.json || view.State != action.Succeeded:
+		return errors.Join(a.showAction(view), exitOf(view.State))
+	}
+	response, err := d.send(ctx, http.MethodGet, route("/v1/actions/%s/result", view.ID), nil, nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	var output action.Output
+	if err := json.UnmarshalRead(response.Body, &output.Data); err != nil {
+		return err
+	}
+	_, text := output.Read()
+	fmt.Fprintln(a.out, display.Lines(strings.TrimSuffix(text, "\n")))
+	return nil
+}
+
+func (a *app) decideOwn(ctx context.Context, d desk, view action.View, yes bool) (action.View, error) {
+	if !yes {
+		card, err := get[approval.Card](ctx, d.client, route("/v1/approvals/%s", view.ApprovalID), nil)
+		if err != nil {
+			return view, err
+		}
+		if display.Card(a.err, card, d.pictures(ctx)); !term.IsTerminal(int(os.Stdin.Fd())) {
+			a.warn("Nothing is applied yet. Decide: actionplane approve %s, or give --yes", card.ID)
+			return view, exitUndecided
+		}
+		if !a.confirm(ctx, "Apply this? [y/N] ") {
+			_, err := post[action.View](context.WithoutCancel(ctx), d.client, route("/v1/actions/%s/cancel", view.ID), rest.Reason{})
+			return view, answer(err, false)
+		}
+	}
+	_, err := post[approval.Card](ctx, d.client, route("/v1/approvals/%s/approve", view.ApprovalID), rest.Verdict{})
+	if err == nil {
+		view, err = get[action.View](ctx, d.client, route("/v1/actions/%s", view.ID), nil)
+	}
+	if err != nil {
+		return view, err
+	}
+	return d.follow(ctx, view)
+}
+
+func (a *app) confirm(ctx context.Context, question string) bool {
+	fmt.Fprint(a.err, question)
+	said := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(a.in).ReadString('\n') // no answer is no
+		said <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case line := <-said:
+		return line == "y" || line == "yes"
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// hintChanges tells a person at a terminal that a program's work is not in their files yet.
+func (a *app) hintChanges(ctx context.Context, d desk) {
+	var diff struct {
+		Files []struct{} `json:"files"`
+	}
+	if view, err := d.call(ctx, "changes_diff", nil); err == nil && view.State == action.Succeeded && json.Unmarshal(view.Result.Data, &diff) == nil && len(diff.Files) > 0 {
+		a.warn("actionplane: changed in the sandbox, and not in your files: %d. See `actionplane changes`; apply with `actionplane changes commit`.", len(diff.Files))
+	}
+}
