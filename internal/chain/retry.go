@@ -96,6 +96,8 @@ func (c *Chain) recogniseTwin(call *call, prior *action.Action) bool {
 	switch {
 	case !prior.State.Final():
 		return true
+	case prior.DeniedByPerson() && prior.Stoppable() && drifted(prior, call.action):
+		return false // what was denied is the diff or the form, of which the arguments say nothing
 	case prior.DeniedByPerson():
 		if age < call.catalog.Config.Approvals.Cooldown {
 			return true

@@ -55,12 +55,25 @@ func (s *Streams) Tools(setting builtin.Setting) []builtin.Tool {
 
 var errGone = errors.New("`actionplane exec` has ended")
 
+// take returns a stream whose operator is still there. Until the program starts, they send nothing.
+func (s *Streams) take(name string) (*Stream, bool) {
+	found, ok := s.LoadAndDelete(name)
+	if !ok {
+		return nil, false
+	}
+	select {
+	case <-found.(*Stream).Frames:
+		return nil, false
+	default:
+		return found.(*Stream), true
+	}
+}
+
 func (s *Streams) run(ctx context.Context, call builtin.Call, a Arguments) (provider.Answer, error) {
-	found, ok := s.LoadAndDelete(a.Stream)
+	stream, ok := s.take(a.Stream)
 	if !ok {
 		return provider.Answer{}, builtin.Refuse("nothing was run: %w", errGone)
 	}
-	stream := found.(*Stream)
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	if limit := time.Duration(a.Timeout * float64(time.Second)); limit > 0 {
