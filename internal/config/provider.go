@@ -67,6 +67,9 @@ func (p *Provider) check(d *decoder, n *node) {
 			d.fail(n.get(kind).line, "%s has settings, but is not listed under builtin", kind)
 		}
 	}
+	if slices.Contains(p.Builtin, "desktop") && len(n.get("desktop").get("applications").names()) == 0 {
+		d.fail(n.line, "the desktop opens only what is listed; add desktop: {applications: {NAME: [PROGRAM, ARGUMENT...]}}")
+	}
 	p.lines = map[string]int{}
 	for _, setting := range slices.Backward(settings(n)) {
 		p.lines[setting.text] = setting.line

@@ -33,6 +33,8 @@ func Tools(setting builtin.Setting) []builtin.Tool {
 	acts := config.Capability{Effect: setting.Runs, Outbound: &setting.Outbound, Returns: untrusted}
 	previewed := func(arguments ...string) config.Capability {
 		declared := acts
+		// A task's inputs take turns from preview to outcome, and never wait for another task's.
+		declared.Resource.ID.Text = `"desktop/" + task.id`
 		declared.Preview = &config.Preview{Call: k.name + ".desktop_preview", Args: map[string]config.Expr{}, Version: config.Expr{Text: "preview.version"}}
 		for _, name := range arguments {
 			declared.Preview.Args[name] = config.Expr{Text: "args." + name}

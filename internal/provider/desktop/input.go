@@ -57,9 +57,9 @@ func pressKeys(t *turn, in struct {
 	return t.play(chords)
 }
 
-// play strikes chords in turn.
+// play strikes chords in turn, in the window that has the focus.
 func (t *turn) play(chords []chord) (provider.Answer, error) {
-	v, _, err := t.ready(nil)
+	v, w, err := t.ready(nil)
 	if err != nil {
 		return provider.Answer{}, err
 	}
@@ -72,59 +72,77 @@ func (t *turn) play(chords []chord) (provider.Answer, error) {
 		// symbol until the screen shows that it has.
 		earlier := v.pixels
 		t.await(2*time.Second, func(v view) bool { return v.pixels != earlier })
-		v = t.settle(reaction / 2)
-		if err := t.failed(); err != nil || n == 0 {
-			return provider.Answer{}, fmt.Errorf("only %d of %d keys were sent: %w", sent, len(chords), cmp.Or(err, errors.New("the keyboard has no key to spare")))
+		v = t.settle(reaction)
+		now, _ := under(v.windows, nil)
+		switch err = t.failed(); {
+		case err != nil:
+		case now.id != w.id:
+			err = errors.New("the focus has moved to another window")
+		case n == 0:
+			err = errors.New("the keyboard has no key to spare")
+		}
+		if err != nil {
+			return provider.Answer{}, fmt.Errorf("only %d of %d keys were sent: %w", sent, len(chords), err)
 		}
 	}
 }
 
-// strike sends as many chords as it can without giving a spare key a second symbol.
+// strike sends chords until it would have to give a spare key a second symbol, and says how many.
 func (t *turn) strike(chords []chord) int {
-	strokes := map[x11.Symbol][]x11.Key{}
-	bindings := t.x.Keyboard()
-	for _, binding := range slices.Backward(bindings) {
-		strokes[binding.Plain] = []x11.Key{binding.Key}
-	}
-	for _, binding := range bindings {
-		if strokes[binding.Shifted] == nil {
-			strokes[binding.Shifted] = append(slices.Clone(strokes[shift]), binding.Key)
+	board := keyboard{display: t.display, bindings: t.x.Keyboard(), unused: len(t.spare)}
+	// All are bound before any is struck, so that the application reads the keyboard once.
+	var strokes [][]x11.Key
+	for _, c := range chords {
+		keys, ok := board.keys(c)
+		if !ok {
+			break
 		}
+		strokes = append(strokes, keys)
 	}
-	var batch [][]x11.Key
-	unused := len(t.spare)
-chords:
-	for _, chord := range chords {
-		var keys []x11.Key
-		for _, symbol := range chord {
-			if strokes[symbol] == nil {
-				if unused == 0 {
-					break chords
-				}
-				t.x.Bind(t.spare[0], symbol)
-				for old, stroke := range strokes {
-					if slices.Contains(stroke, t.spare[0]) {
-						delete(strokes, old)
-					}
-				}
-				strokes[symbol] = []x11.Key{t.spare[0]}
-			}
-			for _, key := range strokes[symbol] {
-				if at := slices.Index(t.spare[:unused], key); at >= 0 {
-					t.spare, unused = append(slices.Delete(t.spare, at, at+1), key), unused-1
-				}
-				if !slices.Contains(keys, key) {
-					keys = append(keys, key)
-				}
-			}
-		}
-		batch = append(batch, keys)
-	}
-	for i, keys := range batch {
+	for i, keys := range strokes {
 		if t.failed() != nil {
 			return i
 		}
 		t.x.Strike(keys...)
 	}
-	return len(batch)
+	return len(strokes)
+}
+
+// keyboard finds the keys for one run of chords.
+type keyboard struct {
+	*display
+	bindings []x11.Binding
+	// unused is how many of the spare keys, from the first, the run has not needed.
+	unused int
+}
+
+func (k *keyboard) keys(c chord) (keys []x11.Key, ok bool) {
+	for _, symbol := range c {
+		at := slices.IndexFunc(k.bindings, func(b x11.Binding) bool { return b.Plain == symbol || b.Shifted == symbol })
+		if at < 0 {
+			if at = k.borrow(symbol); at < 0 {
+				return nil, false
+			}
+		}
+		key := k.bindings[at].Key
+		if spare := slices.Index(k.spare[:k.unused], key); spare >= 0 {
+			k.spare, k.unused = append(slices.Delete(k.spare, spare, spare+1), key), k.unused-1
+		}
+		if k.bindings[at].Plain != symbol && !slices.Contains(c, shift) {
+			held, _ := k.keys(chord{shift})
+			keys = append(keys, held...)
+		}
+		keys = append(keys, key)
+	}
+	return keys, true
+}
+
+// borrow gives a symbol to a spare key, and returns the index of its binding, or -1.
+func (k *keyboard) borrow(symbol x11.Symbol) int {
+	at := slices.IndexFunc(k.bindings, func(b x11.Binding) bool { return k.unused > 0 && b.Key == k.spare[0] })
+	if at >= 0 {
+		k.bindings[at].Plain, k.bindings[at].Shifted = symbol, symbol
+		k.x.Bind(k.spare[0], symbol)
+	}
+	return at
 }

@@ -57,7 +57,7 @@ func preview(t *turn, in struct {
 	}
 	text := fmt.Sprintf("The keys go to %s, which is framed in the picture.", w)
 	if point != nil {
-		text = fmt.Sprintf("The pointer goes to the centre of the ring in the picture (%d, %d), in %s.", point.X, point.Y, w)
+		text = fmt.Sprintf("The pointer goes to the dot in the ring in the picture (%d, %d), in %s.", point.X, point.Y, w)
 		ring(t.picture, *point)
 	} else {
 		frame(t.picture, w.bounds())
@@ -122,13 +122,13 @@ var (
 	edgeColour = color.RGBA{0xff, 0xff, 0xff, 0xff}
 )
 
-// ring marks a point with a ring and four rays. What is at the point stays in sight.
+// ring marks a point with a dot, a ring and four rays. What is round the point stays in sight.
 func ring(picture *image.RGBA, centre image.Point) {
 	const radius, reach = 24, 48
 	for y := -reach; y <= reach; y++ {
 		for x := -reach; x <= reach; x++ {
 			distance := math.Hypot(float64(x), float64(y))
-			off := math.Abs(distance - radius)
+			off := min(math.Abs(distance-radius), distance)
 			if distance > radius {
 				off = min(off, math.Abs(float64(x)), math.Abs(float64(y)))
 			}

@@ -3,6 +3,7 @@ package desktop
 import (
 	"fmt"
 	"image"
+	"math"
 	"slices"
 
 	"actionplane/internal/provider/desktop/x11"
@@ -108,29 +109,34 @@ func (t *turn) arrange() []window {
 	return list
 }
 
-// place keeps a window on the screen. One that has chosen no place goes beside or below
-// the others, if there is room.
-func (t *turn) place(w window, others []image.Rectangle) image.Rectangle {
-	const gap = 8
+// place keeps a window on the screen. One that has chosen no place goes where it covers least.
+func (t *turn) place(w window, others []image.Rectangle) (best image.Rectangle) {
 	size := image.Pt(min(w.Width, t.screen.Dx()), min(w.Height, t.screen.Dy()))
 	if size != w.bounds().Size() {
 		t.x.Resize(w.id, size)
 	}
-	at := func(corner image.Point) image.Rectangle { return image.Rectangle{corner, corner.Add(size)} }
-	corners := []image.Point{{max(0, min(w.X, t.screen.Dx()-size.X)), max(0, min(w.Y, t.screen.Dy()-size.Y))}}
+	corners := []image.Point{{w.X, w.Y}}
 	if w.X == 0 && w.Y == 0 {
+		const gap = 8
 		for _, other := range others {
 			corners = append(corners, image.Pt(other.Max.X+gap, other.Min.Y), image.Pt(other.Min.X, other.Max.Y+gap))
 		}
 	}
-	free := slices.IndexFunc(corners, func(corner image.Point) bool {
-		return at(corner).In(t.screen) && !slices.ContainsFunc(others, at(corner).Overlaps)
-	})
-	corner := corners[max(free, 0)]
-	if corner != w.bounds().Min {
-		t.x.Move(w.id, corner)
+	least, last := math.MaxInt, t.screen.Max.Sub(size)
+	for _, corner := range corners {
+		bounds, covered := image.Rectangle{Max: size}.Add(image.Pt(max(0, min(corner.X, last.X)), max(0, min(corner.Y, last.Y)))), 0
+		for _, other := range others {
+			both := other.Intersect(bounds)
+			covered += both.Dx() * both.Dy()
+		}
+		if covered < least {
+			best, least = bounds, covered
+		}
 	}
-	return at(corner)
+	if best.Min != w.bounds().Min {
+		t.x.Move(w.id, best.Min)
+	}
+	return best
 }
 
 // front raises a window, though not above its own dialogs, and gives it the focus.
