@@ -113,6 +113,11 @@ func (c *Config) checkEnvironments(d *decoder, n *node) {
 		if egress := environments.items[i].get("egress"); egress != nil {
 			for _, rule := range egress.items {
 				settings = append(settings, rule.get("headers").scalars()...)
+				if signing := rule.get("identity").get("secret"); signing != nil {
+					if _, err := c.declaredSecret(Ref{Name: signing.text, Secret: true}); err != nil {
+						d.fail(signing.line, "environment %s: %v", name.text, err)
+					}
+				}
 			}
 		}
 		for _, setting := range settings {

@@ -123,6 +123,12 @@ func Events(w io.Writer, events []store.Found) {
 			id, more = e.Task.ID, fmt.Sprintf("labels %v", e.Task.Labels)
 		case e.Kind == audit.KindReplay:
 			more = ""
+		case e.Kind == audit.KindConnection:
+			rest := maps.Clone(e.Detail)
+			for _, shown := range strings.Fields("action_id task_id sandbox method protocol host port path outcome rule") {
+				delete(rest, shown)
+			}
+			more = details(rest)
 		}
 		rows[i] = slices.Concat([]string{fmt.Sprint(e.Seq), Time(e.At), cmp.Or(id, "-")}, Step(e), []string{more})
 	}
@@ -139,6 +145,8 @@ func Step(e store.Found) []string {
 	switch {
 	case e.Kind == audit.KindReplay:
 		return []string{who, e.Detail["capability"], "replayed", "-"}
+	case e.Kind == audit.KindConnection:
+		return []string{who, destination(e.Detail), e.Detail["outcome"], cmp.Or(e.Detail["rule"], "-")}
 	case e.Task != nil:
 		return []string{Actor(e.Task.Actor), "task", string(e.Task.State), who}
 	case e.Action == nil:
@@ -172,6 +180,15 @@ func Step(e store.Found) []string {
 		authority = append(authority, "changed by "+e.By.Name)
 	}
 	return []string{Actor(a.Actor), a.Capability, what, cmp.Or(strings.Join(authority, ", "), "-")}
+}
+
+// destination says what a sandbox's connection was for.
+func destination(detail map[string]string) string {
+	if detail["protocol"] == "" {
+		return "connections"
+	}
+	place := strings.TrimSuffix(detail["host"]+":"+detail["port"], ":")
+	return strings.TrimSpace(detail["method"] + " " + detail["protocol"] + "://" + place + detail["path"])
 }
 
 func details(detail map[string]string) string {

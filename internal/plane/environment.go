@@ -90,7 +90,7 @@ func targetOf(c sandbox.Contract) string {
 		target = append(target, m.Host, m.At, m.Mode)
 	}
 	for _, rule := range c.Egress {
-		target = append(target, fmt.Sprint(rule.Host, rule.Ports, rule.Methods, rule.Paths))
+		target = append(target, fmt.Sprint(rule.Host, rule.Ports, rule.Protocol, rule.Methods, rule.Paths))
 	}
 	return fmt.Sprintf("%q", target)
 }
