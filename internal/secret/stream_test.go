@@ -43,12 +43,17 @@ func sameAsWhole(t *testing.T, vault *secret.Vault, text string, size int) {
 }
 
 func FuzzMaskStream(f *testing.F) {
-	for _, spelling := range spellings() {
-		f.Add("one\ntwo "+spelling+"\nthree", uint8(0))
-		f.Add(spelling+"\n"+spelling, uint8(6))
-	}
+	f.Add("one\ntwo", "\nthree", uint8(0))
+	f.Add(strings.Repeat("A", 70)+"\n%4", "\\u00\n", uint8(6))
 	vault := streamVault()
-	f.Fuzz(func(t *testing.T, text string, size uint8) { sameAsWhole(t, vault, text, int(size)+1) })
+	f.Fuzz(func(t *testing.T, before, after string, size uint8) {
+		if vault.MaskText(before) != before || vault.MaskText(after) != after {
+			return
+		}
+		for _, spelling := range spellings() {
+			sameAsWhole(t, vault, before+" "+spelling+" "+after, int(size)+1)
+		}
+	})
 }
 
 func TestASecretIsFoundWhereALongLineIsCut(t *testing.T) {

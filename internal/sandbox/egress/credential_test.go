@@ -91,8 +91,8 @@ func TestAnEchoedCredentialIsMasked(t *testing.T) {
 	r.want(r.get("https://example.com/api/", "Range", "bytes=0-2"), "200 [masked:key]")
 	r.want(r.get("https://example.com/api/drip"), "200", "[masked:key]")
 	r.want(r.get("https://example.com/api/gzip", "Accept-Encoding", "br, gzip"), "200 [masked:key]")
-	r.want(r.get("https://example.com/api/br"), "502 actionplane withheld")
-	r.want(r.get("https://example.com/api/part"), "502 actionplane withheld")
+	r.want(r.get("https://example.com/api/br"), "502 actionplane cut off")
+	r.want(r.get("https://example.com/api/part"), "502 actionplane cut off")
 
 	conn := r.connect("example.com:80")
 	r.rules.rules[0].Protocol = "http"

@@ -71,7 +71,7 @@ func (c *client) fail(w http.ResponseWriter, to target, err error) {
 	case refused && !sent:
 		http.Error(w, "actionplane refused "+c.gate.refuse(to, why), http.StatusForbidden)
 	case refused:
-		http.Error(w, "actionplane withheld the answer to "+c.gate.refuse(to, why), http.StatusBadGateway)
+		http.Error(w, "actionplane cut off "+c.gate.refuse(to, why), http.StatusBadGateway)
 	case sent:
 		http.Error(w, c.gate.mask(fmt.Sprintf("actionplane got no answer to %s, which may have arrived: %v", c.gate.shown(to), late.error)), http.StatusBadGateway)
 	default:
