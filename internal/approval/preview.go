@@ -41,7 +41,7 @@ func ImageType(data []byte) string {
 
 // NewPreview presents what a read found. Only one of the plane's own tools is
 // trusted to say in words what its data says.
-func NewPreview(preview action.Preview, read *action.Action, own bool) *Preview {
+func NewPreview(preview action.Preview, read *action.Action) *Preview {
 	object, text := read.Output.Read()
 	p := &Preview{Preview: preview, Object: object}
 	for i, data := range read.Output.Images() {
@@ -51,7 +51,7 @@ func NewPreview(preview action.Preview, read *action.Action, own bool) *Preview 
 	if answer, _ := rawjson.Split(read.Output.Data); p.Images != nil && answer.Get("structuredContent") == nil {
 		p.Object = withoutImages(object)
 	}
-	if own && !jsontext.Value(text).IsValid() {
+	if read.Environment != nil && read.Environment.Builtin && !jsontext.Value(text).IsValid() {
 		p.Text = text
 	}
 	return p

@@ -77,6 +77,5 @@ func (c *Chain) previewOf(a *action.Action) (*approval.Preview, error) {
 	if err != nil {
 		return nil, err
 	}
-	provider, _, _ := strings.Cut(read.Capability, ".")
-	return approval.NewPreview(*a.Preview, read, c.Registry.Catalog().Config.Providers[provider].Builtin != nil), nil
+	return approval.NewPreview(*a.Preview, read), nil
 }

@@ -139,7 +139,7 @@ func (t *turn) place(w window, others []image.Rectangle) (best image.Rectangle) 
 	return best
 }
 
-// front raises a window, though not above its own dialogs, and gives it the focus.
+// front raises a window, though not above those that it owns, and gives it the focus.
 func (t *turn) front(w window, list []window) {
 	t.x.Raise(w.id)
 	for _, other := range slices.Backward(list) {

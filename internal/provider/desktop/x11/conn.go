@@ -62,7 +62,7 @@ func Open(socket net.Conn, cookie Cookie, width, height int) (*Conn, error) {
 	c := &Conn{socket: socket, width: width, height: height, atoms: map[string]uint32{}}
 	c.greet(cookie)
 	const name = "XTEST"
-	extension := c.ask(98, 0, uint32(len(name)), []byte(name))
+	extension := c.ask(98, uint32(len(name)), []byte(name))
 	if c.xtest = extension.byte(9); extension.byte(8) == 0 {
 		c.fail(errors.New("it has no XTEST extension"))
 	}
@@ -126,8 +126,8 @@ func (c *Conn) send(opcode, detail byte, fields ...any) {
 }
 
 // ask makes a request, and returns its reply.
-func (c *Conn) ask(opcode, detail byte, fields ...any) message {
-	c.send(opcode, detail, fields...)
+func (c *Conn) ask(opcode byte, fields ...any) message {
+	c.send(opcode, 0, fields...)
 	start, size := c.await(maxReply)
 	return append(start, c.read(make([]byte, size))...)
 }

@@ -2,11 +2,11 @@ package x11
 
 import "image"
 
-// Key is a key of the keyboard, and Symbol what it stands for: a keycode and a keysym.
-type (
-	Key    byte
-	Symbol uint32
-)
+// Key is a key of the keyboard: a keycode.
+type Key byte
+
+// Symbol is what a key stands for: a keysym.
+type Symbol uint32
 
 // SymbolOf returns the symbol of a printing character.
 func SymbolOf(r rune) Symbol {
@@ -26,7 +26,7 @@ type Binding struct {
 // Keyboard returns the binding of each key.
 func (c *Conn) Keyboard() (bindings []Binding) {
 	count := int(c.maxKey) - int(c.minKey) + 1
-	reply := c.ask(101, 0, c.minKey, byte(count), uint16(0)) // GetKeyboardMapping
+	reply := c.ask(101, c.minKey, byte(count), uint16(0)) // GetKeyboardMapping
 	size := 4 * int(reply.byte(1))
 	for i := range count {
 		row := message(reply.slice(header+i*size, size))

@@ -17,7 +17,7 @@ func (c *Conn) Client(w Window) Client { return Client(uint32(w) &^ c.idMask) }
 
 // Family returns a window's parent, and its children from the lowest to the highest.
 func (c *Conn) Family(w Window) (parent Window, children []Window) {
-	reply := c.ask(15, 0, w) // QueryTree
+	reply := c.ask(15, w) // QueryTree
 	for at := header; at < len(reply); at += 4 {
 		children = append(children, Window(reply.uint32(at)))
 	}
@@ -28,13 +28,13 @@ func (c *Conn) Family(w Window) (parent Window, children []Window) {
 // which a window manager must leave alone.
 func (c *Conn) Shown(w Window) (shown, popup bool) {
 	const inputOutput, viewable = 1, 2
-	reply := c.ask(3, 0, w) // GetWindowAttributes
+	reply := c.ask(3, w) // GetWindowAttributes
 	return reply.uint16(12) == inputOutput && reply.byte(26) == viewable, reply.byte(27) != 0
 }
 
 // Bounds is a window's place in its parent, with its border.
 func (c *Conn) Bounds(w Window) image.Rectangle {
-	reply := c.ask(14, 0, w) // GetGeometry
+	reply := c.ask(14, w) // GetGeometry
 	x, y, borders := int(int16(reply.uint16(12))), int(int16(reply.uint16(14))), 2*int(reply.uint16(20))
 	return image.Rect(x, y, x+int(reply.uint16(16))+borders, y+int(reply.uint16(18))+borders)
 }
@@ -63,14 +63,14 @@ func (c *Conn) Owner(w Window) Window {
 
 func (c *Conn) property(w Window, name string) (value message, kind uint32) {
 	const limit = 256
-	reply := c.ask(20, 0, w, c.atom(name), uint32(0), uint32(0), uint32(limit/4)) // GetProperty
+	reply := c.ask(20, w, c.atom(name), uint32(0), uint32(0), uint32(limit/4)) // GetProperty
 	size := int(min(reply.uint32(16), limit)) * int(reply.byte(1)/8)
 	return reply.slice(header, min(size, limit)), reply.uint32(8)
 }
 
 func (c *Conn) atom(name string) uint32 {
 	if c.atoms[name] == 0 {
-		c.atoms[name] = c.ask(16, 0, uint32(len(name)), []byte(name)).uint32(8) // InternAtom
+		c.atoms[name] = c.ask(16, uint32(len(name)), []byte(name)).uint32(8) // InternAtom
 	}
 	return c.atoms[name]
 }
@@ -90,7 +90,7 @@ func (c *Conn) Raise(w Window) { c.configure(w, 0x40, 0) }
 func (c *Conn) Focus(w Window) { c.send(42, 0, w, uint32(0)) }
 
 // Focused returns the window to which keys go, which may be inside another.
-func (c *Conn) Focused() Window { return Window(c.ask(43, 0).uint32(8)) }
+func (c *Conn) Focused() Window { return Window(c.ask(43).uint32(8)) }
 
 // Capture reads the screen into a picture of its size. The pointer is not part of it.
 func (c *Conn) Capture(into *image.RGBA) {
