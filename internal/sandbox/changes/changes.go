@@ -9,13 +9,17 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"io"
+	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
+	"time"
 
 	"actionplane/internal/config"
 	"actionplane/internal/sandbox/changes/glob"
+	"actionplane/internal/sandbox/changes/protect"
+	"actionplane/internal/sandbox/changes/tree"
 	"actionplane/internal/sandbox/changes/watch"
 )
 
@@ -34,9 +38,14 @@ type Options struct {
 
 // Workspace is the host's folders, as the sandboxes of one environment share them.
 type Workspace struct {
-	options Options
-	mounts  []mount
-	index   *watch.Index
+	options          Options
+	mounts, overlays []mount
+	rules            protect.Rules
+	index            *watch.Index
+
+	mu sync.Mutex
+	// indexes has the state of each git index, by how it looked when it was read.
+	indexes map[tree.Info]string
 }
 
 type mount struct {
@@ -46,27 +55,56 @@ type mount struct {
 	key    string
 }
 
+// spot is a path from the top of a mount.
+type spot struct {
+	mount
+	path string
+}
+
+func (s spot) child(name string) spot { return spot{s.mount, tree.Join(s.path, name)} }
+func (s spot) host() string           { return path.Join(s.Host, s.path) }
+func (s spot) at() tree.Name          { return tree.Name(path.Join(s.At, s.path)) }
+
 // Watch starts to follow the folders. They are scanned when the first jail is laid.
-func Watch(options Options) (*Workspace, error) {
-	w := &Workspace{options: options}
+func Watch(options Options) (w *Workspace, err error) {
+	w = &Workspace{options: options, rules: protect.Rules{Never: glob.Literal(options.Freeze...)}}
+	if w.rules.Protect, err = glob.Compile(fromTop(options.Protect)...); err != nil {
+		return nil, fmt.Errorf("protect: %w", err)
+	}
+	if w.rules.Unprotect, err = glob.Compile(fromTop(options.Unprotect)...); err != nil {
+		return nil, fmt.Errorf("unprotect: %w", err)
+	}
 	var roots []watch.Root
-	for i, m := range options.Mounts {
-		key := sha256.Sum256([]byte(m.Host + "\x00" + m.At))
-		w.mounts = append(w.mounts, mount{m, i, hex.EncodeToString(key[:8])})
-		roots = append(roots, watch.Root{Path: m.Host, Overlay: m.Mode == config.MountOverlay})
+	var heads glob.List
+	for i, given := range options.Mounts {
+		key := sha256.Sum256([]byte(given.Host + "\x00" + given.At))
+		m := mount{given, i, hex.EncodeToString(key[:8])}
+		w.mounts, roots = append(w.mounts, m), append(roots, watch.Root{Path: m.Host, Overlay: m.Mode == config.MountOverlay})
+		if m.Mode == config.MountOverlay {
+			w.overlays, heads = append(w.overlays, m), append(heads, m.heads()...)
+		}
 	}
 	w.index = watch.New(roots, options.Conceal)
+	w.index.Seek(heads)
 	return w, nil
 }
 
-// How says, for the record, how hidden files are kept out.
-func (w *Workspace) How() string { return "masked; " + w.index.How() }
+// fromTop reads a leading slash as .gitignore does.
+func fromTop(patterns []string) (relative []string) {
+	for _, pattern := range patterns {
+		relative = append(relative, strings.TrimPrefix(pattern, "/"))
+	}
+	return relative
+}
+
+// How says, for the record, how hidden files are kept out. It costs the first scan, if there has been none.
+func (w *Workspace) How() string {
+	w.index.Update()
+	return "masked; " + w.index.How()
+}
 
 // Close stops following.
 func (w *Workspace) Close() { w.index.Close() }
-
-// Recover finishes or takes back each commit that a kill cut short, and says which were applied, by action id.
-func Recover(journal string) (applied map[string]bool, err error) { return nil, nil }
 
 // Set is one sandbox's changes. Its methods are safe for concurrent use.
 type Set struct {
@@ -78,6 +116,11 @@ type Set struct {
 	// laid is what the running jail was built to hide, and shown the index's mark when it last caught up.
 	laid  cover
 	shown int64
+
+	notes map[tree.Name]note // by path inside
+	view  view
+	// nextNotes is when notes are due, if the host stays quiet.
+	nextNotes time.Time
 }
 
 // Open returns the set that is kept in a sandbox's folder, of which home is a part. hide
@@ -89,6 +132,7 @@ func (w *Workspace) Open(dir string, hide []string) (*Set, error) {
 	}
 	s := &Set{workspace: w, dir: dir, hide: slices.Concat(globs, glob.Literal(w.options.Conceal...))}
 	w.index.Seek(s.hide)
+	s.load()
 	return s, nil
 }
 
@@ -105,6 +149,21 @@ const (
 
 func (s *Set) upper(m mount) string { return filepath.Join(s.dir, changesFolder, m.key, upperFolder) }
 
-// Evidence writes an archive of all that is not committed, and counts its files. With
-// none, it writes nothing. It needs only the sandbox's folder, whose contract may be gone.
-func Evidence(dir string, to io.Writer) (files int, err error) { return 0, nil }
+// eachLayer runs f on the top folders of each overlay mount.
+func (s *Set) eachLayer(f func(m mount, upper, host *tree.Dir) error) error {
+	for _, m := range s.workspace.overlays {
+		upper, err := tree.OpenOurs(s.upper(m))
+		if err != nil {
+			return err
+		}
+		host, err := tree.Open(m.Host)
+		if err == nil {
+			err = f(m, upper, host)
+			host.Close()
+		}
+		if upper.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -112,6 +112,8 @@ func (s *Set) Sync() (Need, error) {
 	mark := s.workspace.index.Update()
 	if s.laid == nil {
 		return Nothing, nil
+	} else if err := s.see(mark); err != nil {
+		return Nothing, err
 	}
 	for i, m := range s.workspace.mounts {
 		if !maps.Equal(s.laid[i].frozen, s.frozen(m)) {
@@ -151,7 +153,7 @@ func (s *Set) Lay(spec *jail.Spec) error {
 		}
 	}
 	s.laid, s.shown = cover, mark
-	return nil
+	return s.see(mark)
 }
 
 // hiddenElsewhere finds what the globs name in the host's system folders, short of searching them.
@@ -217,7 +219,7 @@ func mirrorIn(parent *tree.Dir, name, host string, fill func(*tree.Dir) error) e
 	if err != nil || model.Kind != tree.Folder {
 		return err
 	}
-	return errors.Join(parent.Resemble(name, model), parent.SetModified(name, model.Modified))
+	return errors.Join(parent.Resemble(name, model.Outline()), parent.SetModified(name, model.Modified))
 }
 
 // layMask makes a layer with a whiteout for each of the host's paths, which are in order.

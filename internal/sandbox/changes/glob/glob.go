@@ -76,6 +76,11 @@ func Literal(paths ...string) List {
 	return list
 }
 
+// Named gives a glob for everything of one name in a folder, at any depth.
+func Named(folder, name string) Glob {
+	return compile(Literal(folder)[0].pattern + "/**/" + name)
+}
+
 func (g Glob) String() string { return g.pattern }
 
 // Match reports whether the glob names the path itself.

@@ -22,6 +22,9 @@ type Dir struct {
 
 const opaqueAttribute = "user.overlay.opaque"
 
+// root is set if no mode keeps this process out.
+var root = os.Geteuid() == 0
+
 // Open opens a folder of the user's, whose path has no link in it.
 func Open(path string) (*Dir, error) {
 	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
@@ -115,7 +118,7 @@ func (d *Dir) open(name string, kind Kind, needs uint32) (*Dir, error) {
 			return ErrChanged
 		}
 		opened.ours, opened.mode = d.ours, info.Mode
-		if d.ours && info.Mode&needs != needs && os.Geteuid() != 0 {
+		if d.ours && info.Mode&needs != needs && !root {
 			opened.lent = unix.Chmod(path, info.Mode|needs) == nil
 		}
 		opened.fd, err = unix.Open(path, unix.O_CLOEXEC, 0)
@@ -131,7 +134,16 @@ func (d *Dir) open(name string, kind Kind, needs uint32) (*Dir, error) {
 }
 
 // Enter opens a folder.
-func (d *Dir) Enter(name string) (*Dir, error) { return d.open(name, Folder, 0o700) }
+func (d *Dir) Enter(name string) (*Dir, error) {
+	if d == nil || d.ours && !root {
+		return d.open(name, Folder, 0o700)
+	}
+	fd, err := unix.Openat(d.fd, name, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, failed("open", name, err)
+	}
+	return &Dir{fd: fd, ours: d.ours}, nil
+}
 
 // Read opens a regular file.
 func (d *Dir) Read(name string) (*os.File, error) {

@@ -122,7 +122,7 @@ func (d *Dir) Each(f func(name string, info Info) error) error {
 }
 
 // Resemble gives an entry the mode of another and, as far as this user can, its owner.
-func (d *Dir) Resemble(name string, model Info) error {
+func (d *Dir) Resemble(name string, model State) error {
 	d.Chown(name, model.UID, model.GID)
 	if model.Kind == Link {
 		return nil

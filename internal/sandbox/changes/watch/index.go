@@ -38,7 +38,7 @@ type Index struct {
 	skip  []string
 	globs glob.List
 	// stale is set when everything must be scanned.
-	stale bool
+	stale, closed bool
 
 	kernel  *notifier // nil if there is none to be had
 	watched map[int][]*folder
@@ -71,12 +71,12 @@ func New(roots []Root, skip []string) *Index {
 	return x
 }
 
-// Close gives up the watches.
+// Close gives up the watches. Whoever goes on using the index gets one that polls.
 func (x *Index) Close() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.kernel.close()
-	x.kernel, x.stale = nil, true
+	x.kernel, x.stale, x.closed = nil, true, true
 }
 
 // Seek adds globs. Only one that is new costs a scan.
@@ -122,10 +122,10 @@ func (x *Index) catchUp() (changed bool) {
 			whole = false
 		}
 	}
-	if !whole || len(x.gone) > maxGone {
+	if whole = whole && !x.stale; !whole || len(x.gone) > maxGone {
 		x.gone, x.blind = map[string]int64{}, now
 	}
-	if !whole || x.stale {
+	if !whole {
 		x.scan()
 		return true
 	}

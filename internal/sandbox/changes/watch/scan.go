@@ -35,8 +35,9 @@ type match struct {
 
 // scan starts afresh.
 func (x *Index) scan() {
-	x.kernel.close()
-	x.kernel, x.trouble = newNotifier()
+	if x.kernel.close(); !x.closed {
+		x.kernel, x.trouble = newNotifier()
+	}
 	x.watched, x.polled, x.stale = map[int][]*folder{}, map[*folder]bool{}, false
 	for _, r := range x.roots {
 		info, _ := tree.Lstat(r.Path)
