@@ -90,9 +90,13 @@ type Finding struct {
 	Observed jsontext.Value `json:"observed,omitzero"`
 }
 
-// Bound limits a grant to some calls of its capability, as a rule's when and
-// paths do. The zero Bound covers them all.
+// Bound limits a grant to some calls of its capability, as a rule's when, paths
+// and commands do. The zero Bound covers them all.
 type Bound struct {
-	When  string   `json:"when,omitzero"`
-	Paths []string `json:"paths,omitempty"`
+	When     string   `json:"when,omitzero"`
+	Paths    []string `json:"paths,omitempty"`
+	Commands []string `json:"commands,omitempty"`
 }
+
+// Limits reports whether the bound leaves any call out.
+func (b Bound) Limits() bool { return b.When != "" || len(b.Paths) > 0 || len(b.Commands) > 0 }

@@ -201,7 +201,7 @@ func (c *Chain) ask(call *call, a *action.Action, now time.Time) {
 // class of calls that they could approve for good.
 func (c *Chain) advise(call *call, request *action.Approval) {
 	request.Origins, request.Offer = call.history.origins(), nil
-	if call.review != nil {
+	if call.review != nil || !call.capability.Rules.Classed() {
 		return
 	}
 	if offer := call.capability.Rules.Narrow(call.facts()); len(offer.When) <= maxText {

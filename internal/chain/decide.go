@@ -24,7 +24,7 @@ func (call *call) facts() *policy.Facts { return call.factsIn(0) }
 func (call *call) factsIn(generation int) *policy.Facts {
 	a, t := call.action, call.tasks[generation]
 	facts := &policy.Facts{
-		Args: call.arguments, Actor: a.Actor, Resource: a.Resource, Preview: call.object, Now: call.now, History: &call.history,
+		Args: call.arguments, Actor: a.Actor, Resource: a.Resource, Preview: call.object, Now: call.now, History: &call.history, Parsed: &call.parsed,
 		Task: policy.Task{ID: t.ID, Root: call.tasks.Root().ID, Purpose: t.Purpose, Labels: call.tasks.Labels(), State: t.Tree()},
 	}
 	if a.Environment != nil && call.capability != nil {

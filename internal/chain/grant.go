@@ -22,7 +22,7 @@ func (c *Chain) useGrant(call *call, facts *policy.Facts) {
 		if !grant.Fits(a, call.tasks, call.now) || slices.Contains(call.spent, grant.ID) || outdated(grant, call.tasks) || !grant.Answers(a.Decision, a.Actor, c.Tokens.Check) {
 			continue
 		}
-		if covers, err := call.capability.Rules.Covers(grant.Bound, facts); !covers || err != nil {
+		if !call.within(grant.Bound, facts) {
 			continue
 		}
 		a.Decision.Outcome, a.Decision.Grant = action.Allow, grant.ID
@@ -35,6 +35,19 @@ func (c *Chain) useGrant(call *call, facts *policy.Facts) {
 		}
 		return
 	}
+}
+
+// within reports whether a bound covers the call. Other parts of a shell command may
+// ask in an ancestor of its task, so there it must cover those.
+func (call *call) within(bound action.Bound, facts *policy.Facts) bool {
+	rules := call.capability.Rules
+	covers, _ := rules.Covers(bound, facts) // an error covers nothing
+	for generation := 1; covers && facts.Args["command"] != nil && generation < len(call.tasks); generation++ {
+		if elder := call.factsIn(generation); rules.Decide(elder).Outcome == action.Ask {
+			covers, _ = rules.Covers(action.Bound{Paths: bound.Paths, Commands: bound.Commands}, elder)
+		}
+	}
+	return covers
 }
 
 func oneUse(grant *approval.Grant) store.Charge {
@@ -53,10 +66,10 @@ func outdated(grant *approval.Grant, tasks task.Lineage) bool {
 func (c *Chain) terms(a *action.Action, terms action.Terms) (action.Terms, error) {
 	catalog := c.Registry.Catalog()
 	capability, review := c.find(catalog, a.Capability)
-	bounded, longest := terms.When != "" || len(terms.Paths) > 0, int64(catalog.Config.Approvals.GrantTTL.Seconds())
+	bounded, longest := terms.Limits(), int64(catalog.Config.Approvals.GrantTTL.Seconds())
 	switch terms.Scope = cmp.Or(terms.Scope, action.ScopeOnce); {
 	case terms.Scope == action.ScopeOnce && (bounded || terms.TTLSeconds != 0 || terms.Uses != 0):
-		return terms, errorf(ErrInvalid, "a condition, paths, a time or a number of uses goes with the scope task or class")
+		return terms, errorf(ErrInvalid, "a condition, paths, commands, a time or a number of uses goes with the scope task or class")
 	case terms.Scope == action.ScopeOnce:
 		return terms, nil
 	case terms.Scope != action.ScopeTask && terms.Scope != action.ScopeClass:
@@ -80,7 +93,7 @@ func (c *Chain) terms(a *action.Action, terms action.Terms) (action.Terms, error
 		if t, err := c.Store.Task(a.TaskID); err != nil {
 			return terms, err
 		} else if t.Implicit == task.OfCredential && !bounded && terms.Uses == 0 {
-			return terms, errorf(ErrInvalid, "the caller named no task, so this would cover all its calls of %s: give a condition, paths or a number of uses", a.Capability)
+			return terms, errorf(ErrInvalid, "the caller named no task, so this would cover all its calls of %s: give a condition, paths, commands or a number of uses", a.Capability)
 		}
 		longest = min(longest, int64(catalog.Config.Approvals.TTL.Seconds()))
 	}

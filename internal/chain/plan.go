@@ -39,6 +39,7 @@ const planSchema = `{"type": "object", "required": ["steps"], "additionalPropert
 			"capability": {"type": "string"}, "arguments": {"type": "object"},
 			"when": {"type": "string", "minLength": 1, "maxLength": 4096},
 			"paths": {"type": "array", "minItems": 1, "maxItems": 100, "items": {"type": "string"}},
+			"commands": {"type": "array", "minItems": 1, "maxItems": 100, "items": {"type": "string", "maxLength": 4096}},
 			"times": {"type": "integer", "minimum": 1, "maximum": 10000}, "purpose": {"type": "string"}}}}}}`
 
 // planned is a step with what it would be asked for.
@@ -58,11 +59,11 @@ func (call *call) steps() ([]planned, error) {
 	for i, step := range plan.Steps {
 		capability := call.catalog.Find(step.Capability)
 		var err error
-		switch bounded := step.When != "" || len(step.Paths) > 0; {
+		switch bounded := step.Limits(); {
 		case capability == nil || capability.Held || !capability.Reach(call.action.Actor).Visible:
 			err = fmt.Errorf("there is no tool %q that this caller could be allowed", step.Capability)
 		case bounded == (step.Arguments != nil):
-			err = errors.New("give either its exact arguments, or a bound: when, paths or both")
+			err = errors.New("give either its exact arguments, or a bound: when, paths or commands")
 		case bounded:
 			err = capability.Rules.CheckBound(step.Bound)
 		default:

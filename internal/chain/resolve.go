@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"actionplane/internal/action"
+	"actionplane/internal/policy"
 	"actionplane/internal/rawjson"
 	"actionplane/internal/registry"
 	"actionplane/internal/store"
@@ -26,6 +27,7 @@ type call struct {
 	arguments  map[string]any       // with the fixed ones; nil if they cannot be read
 	now        time.Time
 	history    history
+	parsed     policy.Parsed
 
 	// preview is the read of the object, and object its result.
 	preview *action.Action

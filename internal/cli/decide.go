@@ -87,6 +87,7 @@ func (a *app) approveCommand() *cobra.Command {
 	flags.StringVar(&verdict.Scope, "scope", "", "how far the yes reaches: once, task, or `class` (the calls that the request offers)")
 	flags.StringVar(&verdict.When, "when", "", "bound a task or class by this CEL `condition`")
 	flags.StringArrayVar(&verdict.Paths, "paths", nil, "bound it by this path `glob`; may be repeated")
+	flags.StringArrayVar(&verdict.Commands, "commands", nil, "bound it by the first `words` of a shell command; may be repeated")
 	flags.StringVar(&ttl, "for", "", "have it last this `duration`")
 	flags.IntVar(&verdict.Uses, "uses", 0, "have it cover this `number` of further calls")
 	return c

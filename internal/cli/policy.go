@@ -83,9 +83,14 @@ func (a *app) showVerdict(v trial.Verdict) {
 	var rows [][]string
 	for _, rule := range v.Rules {
 		test := strings.Join(strings.Fields(rule.Condition), " ")
-		if len(rule.Paths) > 0 {
-			test = strings.TrimSpace(action.Shorten("paths "+strings.Join(rule.Paths, " "), 60) + " " + test)
+		limit := func(key string, items []string, between string) {
+			if len(items) > 0 {
+				test = strings.TrimSpace(action.Shorten(key+" "+strings.Join(items, between), 60) + " " + test)
+			}
 		}
+		limit("paths", rule.Paths, " ")
+		limit("except", rule.Except, ", ")
+		limit("commands", rule.Commands, ", ")
 		if rule.Error != "" {
 			test += ": " + rule.Error
 		}
@@ -101,6 +106,14 @@ func (a *app) showVerdict(v trial.Verdict) {
 	if len(rows) > 0 {
 		a.say("")
 		display.Table(a.out, "RULE DECISION RESULT AT TEST", rows)
+	}
+	rows = nil
+	for _, part := range v.Parts {
+		rows = append(rows, []string{action.Shorten(strings.Join(strings.Fields(part.Text), " "), 60), string(part.Outcome), part.Rule, part.Doubt})
+	}
+	if len(rows) > 0 {
+		a.say("")
+		display.Table(a.out, "PART DECISION RULE DOUBT", rows)
 	}
 }
 

@@ -112,6 +112,9 @@ func (r *Rule) check(d *decoder, n *node) {
 	if len(r.Waive) > 0 && (r.Decision == action.Ask || r.Decision == action.Deny) {
 		d.fail(n.get("waive").line, "waive belongs only on a rule whose decision is allow")
 	}
+	if len(r.ExceptCommands) > 0 && r.Decision == action.Allow {
+		d.fail(n.get("except_commands").line, "except_commands has no place on an allow rule; put those commands in a rule that asks or denies")
+	}
 	for _, key := range written(n, "approvers", "quorum", "not_requester") {
 		switch r.Decision {
 		case action.Deny:

@@ -71,18 +71,20 @@ type Policy struct {
 
 // Rule is one policy rule. It applies when Match, Paths and When all hold.
 type Rule struct {
-	Pos          Pos
-	ID           string         `yaml:"id,required,nonempty" doc:"A unique name, recorded with each decision."`
-	Match        []string       `yaml:"match,required,nonempty,single" doc:"Capability ids, or globs in which * is any text. Any of them may fit."`
-	Paths        []string       `yaml:"paths,nonempty,single" doc:"Path globs that limit the rule to calls on those files."`
-	When         Expr           `yaml:"when" doc:"A CEL condition. Put it in quotes if it starts with !."`
-	Decision     action.Outcome `yaml:"decision,required" doc:"What happens to a matching call."`
-	Reason       string         `yaml:"reason" doc:"The explanation that the agent and the approver see."`
-	Alternatives []string       `yaml:"alternatives" doc:"Capability ids to offer instead."`
-	Waive        []action.Floor `yaml:"waive" doc:"Reasons under ask_for that this allow rule sets aside."`
-	Approvers    []string       `yaml:"approvers,nonempty" doc:"Who may approve, each as role:NAME or user:NAME."`
-	Quorum       int            `yaml:"quorum,positive" doc:"How many different people must approve; by default, one."`
-	NotRequester bool           `yaml:"not_requester" doc:"Keep the user for whom the agent acts from approving."`
+	Pos            Pos
+	ID             string         `yaml:"id,required,nonempty" doc:"A unique name, recorded with each decision."`
+	Match          []string       `yaml:"match,required,nonempty,single" doc:"Capability ids, or globs in which * is any text. Any of them may fit."`
+	Paths          []string       `yaml:"paths,nonempty,single" doc:"Path globs that limit the rule to calls on those files."`
+	Commands       []string       `yaml:"commands,nonempty,single" doc:"First words, such as git status, that limit the rule to those parts of a shell command."`
+	ExceptCommands []string       `yaml:"except_commands,nonempty,single" doc:"First words of the parts of a shell command that this ask or deny rule leaves to other rules."`
+	When           Expr           `yaml:"when" doc:"A CEL condition. Put it in quotes if it starts with !."`
+	Decision       action.Outcome `yaml:"decision,required" doc:"What happens to a matching call."`
+	Reason         string         `yaml:"reason" doc:"The explanation that the agent and the approver see."`
+	Alternatives   []string       `yaml:"alternatives" doc:"Capability ids to offer instead."`
+	Waive          []action.Floor `yaml:"waive" doc:"Reasons under ask_for that this allow rule sets aside."`
+	Approvers      []string       `yaml:"approvers,nonempty" doc:"Who may approve, each as role:NAME or user:NAME."`
+	Quorum         int            `yaml:"quorum,positive" doc:"How many different people must approve; by default, one."`
+	NotRequester   bool           `yaml:"not_requester" doc:"Keep the user for whom the agent acts from approving."`
 }
 
 // Budget caps the calls that it matches, those in flight included.

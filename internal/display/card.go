@@ -79,6 +79,9 @@ func deciders(w io.Writer, card approval.Card) {
 // Bound says which calls a grant covers.
 func Bound(bound action.Bound) string {
 	var parts []string
+	if len(bound.Commands) > 0 {
+		parts = append(parts, "commands "+strings.Join(bound.Commands, ", "))
+	}
 	if len(bound.Paths) > 0 {
 		parts = append(parts, "paths "+strings.Join(bound.Paths, ", "))
 	}

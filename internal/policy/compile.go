@@ -7,9 +7,11 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"actionplane/internal/action"
 	"actionplane/internal/config"
+	"actionplane/internal/policy/bash"
 	"actionplane/internal/policy/expr"
 	"actionplane/internal/policy/paths"
 )
@@ -19,6 +21,8 @@ type rule struct {
 	config.Rule
 	when  *expression  // nil without a condition
 	globs *paths.Globs // nil without paths
+	// Each is nil without its key.
+	commands, except []bash.Pattern
 	// fault is why the rule did not compile. It then denies all that it matches.
 	fault error
 }
@@ -66,6 +70,7 @@ func Compile(in Input) (*Policy, config.Problems) {
 	c := p.compiler()
 	c.addTools()
 	c.addBuiltins()
+	c.protectOperator()
 	c.addDeclarations()
 	c.addKinds()
 	byID := func(a, b config.Rule) int { return cmp.Compare(a.ID, b.ID) }
@@ -97,7 +102,11 @@ func (c *compiler) addTools() {
 	hidden := &rule{Rule: config.Rule{ID: RuleHidden, Decision: action.Deny, Reason: "This tool is not offered. Use one that is listed."}}
 	for i, tool := range c.Tools {
 		t := &Rules{policy: c.policy, index: i, tool: tool, capability: capabilityValue(tool)}
-		t.finder = paths.Finder{Home: c.policy.home, Roots: tool.Roots, AbsoluteOnly: true}
+		t.finder = paths.Finder{Home: c.policy.home, Roots: tool.Roots, AbsoluteOnly: true, View: tool.View, KeyedOnly: tool.Builtin}
+		if tool.View != nil {
+			t.finder.Home, t.finder.Roots = tool.View.Home, []string{tool.View.Workdir}
+		}
+		t.takesCommand = sync.OnceValue(func() bool { return declaresCommand(t.tool) })
 		if tool.Hidden {
 			t.rules = append(t.rules, bound{hidden, always})
 		}
@@ -135,6 +144,12 @@ func (c *compiler) addRule(source config.Rule) {
 	} else if len(r.Paths) > 0 {
 		r.globs, r.fault = paths.Compile(r.Paths, c.Dir, c.policy.home)
 	}
+	if r.fault == nil {
+		r.commands, r.fault = patterns(r.Commands)
+	}
+	if r.fault == nil {
+		r.except, r.fault = patterns(r.ExceptCommands)
+	}
 	if r.fault != nil {
 		c.fail(r.Pos, "%s: %v", name, r.fault)
 	}
@@ -147,14 +162,21 @@ func (c *compiler) addRule(source config.Rule) {
 	if len(tools) == 0 && !pending {
 		c.warn(r.Pos, "%s matches no tool%s", name, c.toolHint(r.Match...))
 	}
+	var concerned []*Rules
 	for _, t := range tools {
 		b := bound{r, always}
 		if r.when != nil && r.fault == nil {
 			b.fixed = r.when.settle(t)
 			t.readsActor = t.readsActor || b.fixed == unsettled && r.when.program.Reads("actor")
 		}
+		if b.fixed != never {
+			concerned = append(concerned, t)
+		}
 		t.finder.AbsoluteOnly = t.finder.AbsoluteOnly && r.globs == nil
 		t.rules = append(t.rules, b)
+	}
+	if !pending {
+		c.lintCommands(r, concerned)
 	}
 }
 

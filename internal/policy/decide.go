@@ -2,92 +2,214 @@ package policy
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"actionplane/internal/action"
-	"actionplane/internal/policy/paths"
+	"actionplane/internal/policy/bash"
 )
 
 // Decide answers for one call. The caller owns the Decision's slices.
 func (r *Rules) Decide(f *Facts) action.Decision { return r.decide(f, nil) }
 
-// verdicts is how the rules of a tool came out, each list in the rules' order.
+// verdicts is how the rules of a tool came out on a call, or on a part of its command.
+// Each list is in the rules' order.
 type verdicts struct {
+	part         *part
 	allows, asks []*rule
 	deny, failed *rule // the first of each
 	failure      error
+	// hit is that of deny, or else of the first of asks.
+	hit hit
+	// open is set if a rule that cannot be evaluated yet may allow or ask.
+	open bool
+	// raised has the floors that apply and are not waived; waiver is an allow rule
+	// that lifted another.
+	raised []action.Floor
+	waiver *rule
 }
 
-// decide evaluates every rule, since any one can deny. It fills in the
-// explanation if there is one.
+// severity orders the verdicts on the parts of a command.
+type severity int
+
+const (
+	allowed severity = iota
+	raised
+	asked
+	unmatched
+	failed
+	denied
+)
+
+func (v *verdicts) severity() severity {
+	switch {
+	case v.deny != nil:
+		return denied
+	case v.failed != nil:
+		return failed
+	case len(v.asks) > 0:
+		return asked
+	case len(v.allows) == 0 && !v.open:
+		return unmatched
+	case len(v.raised) > 0:
+		return raised
+	}
+	return allowed
+}
+
+// decide takes the verdict on the strictest part, with the grounds of all that ask.
+// It fills in the explanation if there is one.
 func (r *Rules) decide(f *Facts, explanation *Explanation) action.Decision {
-	var allows, asks [4]*rule
-	v := verdicts{allows: allows[:0], asks: asks[:0]}
 	c := call{rules: r, facts: f}
-	for _, b := range r.rules {
-		matched, err := c.matches(b)
+	var strictest verdicts
+	var asks []*rule
+	var floors []action.Floor
+	for i, p := range c.splitFor(r.rules) {
+		v := c.weigh(r.rules, p, explanation)
+		c.raise(&v, explanation)
+		explanation.addPart(&c, v)
+		if asks, floors = addNew(asks, v.asks), addNew(floors, v.raised); i == 0 || v.severity() > strictest.severity() {
+			strictest = v
+		}
+	}
+	d := c.conclude(strictest)
+	if d.Outcome == action.Ask {
+		addGrounds(&d, floors, asks)
+	}
+	return d
+}
+
+// addNew may return more itself, and changes neither list.
+func addNew[T comparable](list, more []T) []T {
+	if list == nil {
+		return more
+	}
+	for _, item := range more {
+		if !slices.Contains(list, item) {
+			list = append(slices.Clip(list), item)
+		}
+	}
+	return list
+}
+
+// weigh evaluates every rule on a part, since any one can deny.
+func (c *call) weigh(rules []bound, p *part, explanation *Explanation) verdicts {
+	v := verdicts{part: p}
+	var perhaps []*rule
+	for _, b := range rules {
+		h, err := c.matches(b, p)
+		if h.Answer == bash.Perhaps && b.ID == RuleOperator {
+			h.Answer = bash.No // or no config could allow a command with a variable
+		}
 		switch {
+		case c.early && unsure(err):
+			v.open = v.open || b.Decision != action.Deny
 		case err != nil && v.failed == nil:
 			v.failed, v.failure = b.rule, err
-		case !matched:
+		case h.Answer == bash.No:
+		case h.Answer == bash.Perhaps:
+			perhaps = append(perhaps, b.rule)
 		case b.Decision == action.Allow:
 			v.allows = append(v.allows, b.rule)
 		case b.Decision == action.Ask:
-			v.asks = append(v.asks, b.rule)
+			if v.asks = append(v.asks, b.rule); v.deny == nil && len(v.asks) == 1 {
+				v.hit = h
+			}
 		case v.deny == nil:
-			v.deny = b.rule
+			v.deny, v.hit = b.rule, h
 		}
-		explanation.addRule(b.rule, matched, err)
+		if p != nil || b.ID != RuleOperator {
+			explanation.addRule(b.rule, h.Answer, err)
+		}
 	}
+	// What may be a command that is denied or asked about is left to a person, unless
+	// nothing would let it run.
+	if len(v.allows)+len(v.asks) > 0 {
+		v.asks = append(v.asks, perhaps...)
+	}
+	return v
+}
 
-	var raised []action.Floor
-	var waiver *rule
-	for _, floor := range r.policy.floors {
-		applies := r.applies(floor, f)
+// raise applies the floors that the allow rules do not waive.
+func (c *call) raise(v *verdicts, explanation *Explanation) {
+	for _, floor := range c.rules.policy.floors {
+		applies := c.rules.applies(floor, c.facts)
 		var by *rule
 		if i := slices.IndexFunc(v.allows, func(a *rule) bool { return slices.Contains(a.Waive, floor) }); applies && i >= 0 {
 			by = v.allows[i]
-			waiver = cmp.Or(waiver, by)
+			v.waiver = cmp.Or(v.waiver, by)
 		} else if applies {
-			raised = append(raised, floor)
+			v.raised = append(v.raised, floor)
 		}
 		explanation.addFloor(floor, applies, by)
 	}
+}
 
-	d := r.conclude(v, raised, waiver)
-	d.PolicyVersion = r.policy.version
+// conclude words a verdict.
+func (c *call) conclude(v verdicts) (d action.Decision) {
+	switch id := c.rules.tool.ID; v.severity() {
+	case denied:
+		d = v.deny.decision(action.Deny, v.deny.reason("denies", id))
+	case failed:
+		d = denial(v.failed.ID, fmt.Sprintf("Rule %q could not be evaluated, so this call of %s is denied: %s", v.failed.ID, id, sentence(v.failure)))
+		if v.failed.fault != nil {
+			d.Reason = fmt.Sprintf("Rule %q is broken, so %s is denied until its operator mends the config: %s", v.failed.ID, id, sentence(v.failure))
+		}
+	case unmatched:
+		d = denial(RuleDefaultDeny, "No rule allows this call of "+id+".")
+	case asked:
+		if d = v.asks[0].decision(action.Ask, v.asks[0].reason("asks a person to approve", id)); v.hit.Answer != bash.Yes {
+			d.Reason = fmt.Sprintf("A person must approve this call of %s, because only running it would tell whether it has a command of rule %q.", id, d.Rule)
+		}
+	case raised:
+		d = cmp.Or(v.waiver, v.allows[0]).decision(action.Ask, "A person must approve this call of "+id+", because "+grounds(v.raised)+".")
+	case allowed:
+		allow := cmp.Or(v.waiver, v.allows[0])
+		d = allow.decision(action.Allow, allow.reason("allows", id))
+	}
+	if detail := c.detail(v); detail != "" {
+		d.Reason = sentence(errors.New(strings.TrimRight(d.Reason, ". \n"))) + " " + detail
+	}
+	d.PolicyVersion = c.rules.policy.version
 	return d
 }
 
-// conclude applies the order of precedence. Raised has the floors that apply
-// and are not waived; waiver is an allow rule that lifted another.
-func (r *Rules) conclude(v verdicts, raised []action.Floor, waiver *rule) action.Decision {
-	id := r.tool.ID
+// detail names the part and the path that a verdict is about.
+func (c *call) detail(v verdicts) string {
+	severity, by := v.severity(), v.deny
+	if severity == asked {
+		by = v.asks[0]
+	}
+	if severity == allowed || severity == failed || by != nil && !by.readsCommand() {
+		return ""
+	}
+	var clauses []string
+	if v.part != nil {
+		clauses = append(clauses, "The part is "+quote(v.part.Text))
+	}
 	switch {
-	case v.deny != nil:
-		return v.deny.decision(action.Deny, v.deny.reason("denies", id))
-	case v.failed != nil && v.failed.fault != nil:
-		return denial(v.failed.ID, fmt.Sprintf("Rule %q is broken, so %s is denied until its operator mends the config: %s", v.failed.ID, id, sentence(v.failure)))
-	case v.failed != nil:
-		return denial(v.failed.ID, fmt.Sprintf("Rule %q could not be evaluated, so this call of %s is denied: %s", v.failed.ID, id, sentence(v.failure)))
-	case len(v.asks) == 0 && len(v.allows) == 0:
-		return denial(RuleDefaultDeny, "No rule allows this call of "+id+".")
-	case len(v.asks) == 0 && len(raised) == 0:
-		allow := cmp.Or(waiver, v.allows[0])
-		return allow.decision(action.Allow, allow.reason("allows", id))
+	case v.hit.path != "" && v.part == nil:
+		clauses = append(clauses, "It would write "+quote(v.hit.path))
+	case v.hit.path != "":
+		clauses = append(clauses, "it names "+quote(v.hit.path))
+	case v.part != nil && severity != denied:
+		if doubt := cmp.Or(v.part.doubt, v.part.Doubt()); doubt != "" {
+			clauses = append(clauses, action.Shorten(doubt, maxQuote))
+		}
 	}
-
-	var d action.Decision
-	if len(v.asks) > 0 {
-		d = v.asks[0].decision(action.Ask, v.asks[0].reason("asks a person to approve", id))
-	} else {
-		d = cmp.Or(waiver, v.allows[0]).decision(action.Ask, "A person must approve this call of "+id+", because "+grounds(raised)+".")
+	if clauses == nil {
+		return ""
 	}
-	addGrounds(&d, raised, v.asks)
-	return d
+	return strings.Join(clauses, "; ") + "."
 }
+
+// maxQuote is how much of a command a reason repeats.
+const maxQuote = 200
+
+func quote(text string) string { return strconv.Quote(action.Shorten(text, maxQuote)) }
 
 // addGrounds says why a decision asks, and who must answer.
 func addGrounds(d *action.Decision, floors []action.Floor, asks []*rule) {
@@ -130,53 +252,4 @@ func sentence(err error) string {
 		return err.Error()
 	}
 	return err.Error() + "."
-}
-
-// call holds what the rules of one call share. Each part is made when a rule
-// first needs it.
-type call struct {
-	rules    *Rules
-	facts    *Facts
-	scope    *scope
-	found    paths.Found
-	searched bool
-}
-
-// matches joins a rule's condition and paths as && does: if either is false,
-// a failure of the other does not matter.
-func (c *call) matches(b bound) (bool, error) {
-	if b.fault != nil || b.fixed == never {
-		return false, b.fault
-	}
-	var err error
-	if b.fixed == unsettled {
-		if c.scope == nil {
-			c.scope = c.rules.scope(c.facts)
-		}
-		var holds bool
-		if holds, err = b.when.program.Bool(c.scope); !holds && err == nil {
-			return false, nil
-		}
-	}
-	if b.globs != nil {
-		if holds, pathErr := c.matchesPaths(b.rule); pathErr != nil {
-			return false, cmp.Or(err, pathErr)
-		} else if !holds {
-			return false, nil
-		}
-	}
-	return err == nil, err
-}
-
-func (c *call) matchesPaths(r *rule) (bool, error) {
-	if !c.searched {
-		c.found, c.searched = c.rules.finder.Find(c.facts.Args), true
-	}
-	switch {
-	case c.found.Err != nil:
-		return false, c.found.Err
-	case r.Decision == action.Allow:
-		return r.globs.All(&c.found), nil
-	}
-	return r.globs.Any(&c.found), nil
 }

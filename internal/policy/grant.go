@@ -3,19 +3,22 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"actionplane/internal/action"
 	"actionplane/internal/config"
+	"actionplane/internal/policy/bash"
 	"actionplane/internal/policy/expr"
 	"actionplane/internal/policy/paths"
 )
 
 // Covers reports whether a call is within the bound of a grant, as an allow
-// rule's when and paths would. An error means that it is not: the call may lack
+// rule's when, paths and commands would. Of a shell command, the parts that the rules
+// allow need not be. An error means that it is not: the call may lack
 // an argument that the bound names, or the bound may no longer suit the tool.
 func (r *Rules) Covers(b action.Bound, f *Facts) (bool, error) {
-	key := fmt.Sprintf("%d %q %q", r.index, b.When, b.Paths)
+	key := fmt.Sprintf("%d %q %q %q", r.index, b.When, b.Paths, b.Commands)
 	compiled := r.policy.bounds.get(key)
 	if compiled == nil {
 		compiled = r.compileBound(b)
@@ -31,7 +34,7 @@ func (r *Rules) CheckBound(b action.Bound) error { return r.compileBound(b).faul
 // compileBound makes a bound an allow rule.
 func (r *Rules) compileBound(b action.Bound) *rule {
 	compiled := &rule{Rule: config.Rule{Decision: action.Allow}}
-	var whenErr, pathsErr error
+	var whenErr, pathsErr, commandsErr error
 	if b.When != "" {
 		compiled.when = r.policy.compiler().compile(site{"when", expr.Condition, afterPreview}, config.Expr{Text: b.When}, []*Rules{r}, false)
 		if err := compiled.when.fault; err != nil {
@@ -43,7 +46,12 @@ func (r *Rules) compileBound(b action.Bound) *rule {
 			pathsErr = fmt.Errorf("the bound's paths: %w", pathsErr)
 		}
 	}
-	compiled.fault = errors.Join(whenErr, pathsErr)
+	if compiled.commands, commandsErr = patterns(b.Commands); commandsErr != nil {
+		commandsErr = fmt.Errorf("the bound's commands: %w", commandsErr)
+	} else if compiled.commands != nil && !r.takesCommand() {
+		commandsErr = fmt.Errorf("the bound's commands: %s has no argument command", r.tool.ID)
+	}
+	compiled.fault = errors.Join(whenErr, pathsErr, commandsErr)
 	return compiled
 }
 
@@ -53,13 +61,35 @@ func (r *Rules) within(compiled *rule, f *Facts) (bool, error) {
 		b.fixed = unsettled
 	}
 	if compiled.globs != nil {
-		c.found, c.searched = r.fullFinder().Find(f.Args), true
+		c.search = r.fullFinder().Search(f.Readlink)
 	}
-	covered, err := c.matches(b)
-	if err != nil && compiled.fault == nil {
-		err = fmt.Errorf("the bound could not be evaluated on this call of %s: %w", r.tool.ID, err)
+	for _, p := range c.asking(c.splitFor([]bound{b})) {
+		h, err := c.matches(b, p)
+		if err != nil && compiled.fault == nil {
+			err = fmt.Errorf("the bound could not be evaluated on this call of %s: %w", r.tool.ID, err)
+		}
+		if h.Answer != bash.Yes {
+			return false, err
+		}
 	}
-	return covered, err
+	return true, nil
+}
+
+// asking picks the parts that the rules do not allow. If there is none, the reason to
+// ask lies elsewhere, and may be any of them.
+func (c *call) asking(parts []*part) []*part {
+	if len(parts) == 1 {
+		return parts
+	}
+	asking := slices.DeleteFunc(slices.Clone(parts), func(p *part) bool {
+		v := c.weigh(c.rules.rules, p, nil)
+		c.raise(&v, nil)
+		return v.severity() == allowed
+	})
+	if len(asking) == 0 {
+		return parts
+	}
+	return asking
 }
 
 // fullFinder skips no path. The tool's own skips those that its rules cannot match.

@@ -108,7 +108,9 @@ func (h *hiding) add(t *Rules) {
 }
 
 // deniesFiles reports whether a rule is about files, whichever program opens them.
-func deniesFiles(r config.Rule) bool { return r.Decision == action.Deny && len(r.Paths) > 0 }
+func deniesFiles(r config.Rule) bool {
+	return r.Decision == action.Deny && len(r.Paths) > 0 && len(r.Commands)+len(r.ExceptCommands) == 0
+}
 
 // Hide makes a contract's hide globs like those that Hidden gives, and adds those of
 // each deny rule that matches a capability id whatever its tool and its caller. Only a

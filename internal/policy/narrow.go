@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -17,12 +18,17 @@ const maxLiteral = 2000
 
 // Narrow is the default bound of a remembered approval of this call, which it
 // always covers. It admits no further argument, numbers from zero to the approved
-// one, paths in the approved folders and any prose; all else must be the same.
+// one, paths in the approved folders and any prose; all else must be the same. A shell
+// command may be another of its class, if each part that asks has one.
 func (r *Rules) Narrow(f *Facts) action.Bound {
 	shape := expr.ParseShape(r.tool.Schema)
+	search := r.fullFinder().Search(f.Readlink)
+	if b, ok := r.narrowCommand(f, shape, &search); ok {
+		return b
+	}
 	// Folders will not do if another string of the call is a path outside them, nor
 	// the checked args if the call has a field that the schema does not.
-	for _, finder := range []*paths.Finder{r.fullFinder(), nil} {
+	for _, finder := range []*paths.Search{&search, nil} {
 		for _, args := range []string{"args", "dyn(args)"} {
 			b := narrower{args, shape, finder}.bound(f.Args)
 			if covered, _ := r.within(r.compileBound(b), f); covered {
@@ -33,21 +39,64 @@ func (r *Rules) Narrow(f *Facts) action.Bound {
 	return action.Bound{When: sameDigest("args", f.Args)} // too large or too deep to spell out
 }
 
+// Classed reports whether one call of the tool says enough of others to be remembered.
+// The arguments of a commit, a click or a key do not: what a person approves is the
+// preview, or the screen.
+func (r *Rules) Classed() bool {
+	_, name := r.tool.origin()
+	kind, _, _ := strings.Cut(name, "_")
+	return !r.tool.Builtin || name == "browser_navigate" || kind != "changes" && kind != "browser" && kind != "desktop"
+}
+
+// narrowCommand bounds a shell call by the classes of its parts, and by the folder in
+// which it starts.
+func (r *Rules) narrowCommand(f *Facts, shape *expr.Shape, search *paths.Search) (b action.Bound, ok bool) {
+	c := call{rules: r, facts: f}
+	var commands []string
+	for _, p := range c.asking(c.split()) {
+		if p == nil || p.err != nil || p.Class() == "" {
+			return b, false
+		}
+		commands = append(commands, p.Class())
+	}
+	// How long a command may take, and the words about it, change nothing that it does.
+	key, dir := dirOf(f.Args)
+	free, globs := []string{"command", "description", "timeout"}, search.Project(dir)
+	if globs != nil {
+		free = append(free, cmp.Or(key, dirKeys[0]))
+	}
+	for _, args := range []string{"args", "dyn(args)"} {
+		b = narrower{args, shape, nil}.bound(f.Args, free...)
+		b.Commands, b.Paths = slices.Compact(sorted(commands)), globs
+		if covered, _ := r.within(r.compileBound(b), f); covered {
+			return b, true
+		}
+	}
+	return b, false
+}
+
 // narrower writes a bound. Only expr.Literal and expr.Select put any part of a
 // call into it.
 type narrower struct {
 	args   string // the source text for the arguments
 	shape  *expr.Shape
-	finder *paths.Finder // nil if paths must be the same, like other values
+	finder *paths.Search // nil if paths must be the same, like other values
 }
 
-func (n narrower) bound(args map[string]any) (b action.Bound) {
+// bound lets the free arguments be anything, or be left out.
+func (n narrower) bound(args map[string]any, free ...string) (b action.Bound) {
 	if len(args) == 0 {
 		return action.Bound{When: "size(args) == 0"}
 	}
 	var terms []string
 	var names []any
+	for _, name := range free {
+		names = append(names, name)
+	}
 	for _, name := range slices.Sorted(maps.Keys(args)) {
+		if slices.Contains(free, name) {
+			continue
+		}
 		term, globs := n.term(name, args[name])
 		if term != "" {
 			terms = append(terms, term)

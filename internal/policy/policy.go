@@ -26,6 +26,8 @@ const (
 	RuleDefaultDeny = "actionplane/default-deny"
 	RuleDataFolder  = "actionplane/data-folder"
 	RuleConfig      = "actionplane/config"
+	// RuleOperator denies the plane's own commands to a shell outside a sandbox.
+	RuleOperator = "actionplane/operator"
 	// RuleBrokenCapability denies a tool whose declaration did not compile.
 	RuleBrokenCapability = "actionplane/broken-capability"
 	// RuleHidden denies a broad tool that another is cut from.
@@ -95,6 +97,8 @@ type Facts struct {
 	// Readlink, if set, reads a link as the tool's sandbox has it now. It gives ""
 	// for what is no link or is not there.
 	Readlink func(path string) (string, error)
+	// Parsed, if set, is shared by all the Facts of one call.
+	Parsed *Parsed
 }
 
 // Task is the task that a call belongs to.
@@ -130,6 +134,8 @@ type Rules struct {
 	tool       Tool
 	capability map[string]any // the variable of that name
 	finder     paths.Finder
+	// takesCommand is declaresCommand, worked out when it is first needed.
+	takesCommand func() bool
 	// rules has the built-in ones first and the rest by id, so that the order
 	// in the file decides nothing.
 	rules      []bound
@@ -150,8 +156,8 @@ func (p *Policy) For(id string) *Rules { return p.tools[id] }
 func version(policy config.Policy, floors []action.Floor) string {
 	var lines []string
 	for _, r := range policy.Rules {
-		lines = append(lines, fmt.Sprintf("%q %d %t", []any{r.ID, sorted(r.Match), sorted(r.Paths), r.When.Text,
-			r.Decision, r.Reason, r.Alternatives, sorted(r.Waive), sorted(r.Approvers)}, max(r.Quorum, 1), r.NotRequester))
+		lines = append(lines, fmt.Sprintf("%q %d %t", []any{r.ID, sorted(r.Match), sorted(r.Paths), sorted(r.Commands), sorted(r.ExceptCommands),
+			r.When.Text, r.Decision, r.Reason, r.Alternatives, sorted(r.Waive), sorted(r.Approvers)}, max(r.Quorum, 1), r.NotRequester))
 	}
 	for _, b := range policy.Budgets {
 		lines = append(lines, fmt.Sprintf("budget %q", []any{b.ID, sorted(b.Match), b.When.Text, b.Sum.Text,

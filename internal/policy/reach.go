@@ -33,16 +33,17 @@ func (r *Rules) Reach(actor action.Actor) Reach {
 
 func (r *Rules) reachIn(s *scope) Reach {
 	var mayAllow, surelyAllow []*rule
-	var mayAsk bool
+	var mayAsk, mayDoubt bool
 	for _, b := range r.rules {
 		if b.fault != nil {
 			return Reach{}
 		}
 		holds, err := b.holds(s)
-		if !holds && err == nil {
+		if !holds && err == nil || b.commands != nil && (b.ID == RuleOperator || !r.takesCommand()) {
 			continue
 		}
-		sure := b.globs == nil && !unsure(err)
+		sure := !b.readsCommand() && !unsure(err)
+		mayDoubt = mayDoubt || b.commands != nil && b.Decision == action.Deny
 		switch {
 		case sure && (err != nil || b.Decision == action.Deny):
 			return Reach{}
@@ -56,6 +57,7 @@ func (r *Rules) reachIn(s *scope) Reach {
 		}
 	}
 	visible := mayAsk || len(mayAllow) > 0
+	mayAsk = mayAsk || mayDoubt && slices.ContainsFunc(mayAllow, func(a *rule) bool { return a.commands == nil })
 	for _, floor := range r.policy.floors {
 		waives := func(a *rule) bool { return slices.Contains(a.Waive, floor) }
 		keeps := func(a *rule) bool { return !waives(a) }

@@ -10,7 +10,8 @@ func (r *Rules) Screen(f *Facts) (action.Decision, bool) {
 	if f.History == nil {
 		s.stage = callKnown
 	}
-	if d, denied := r.denies(&call{rules: r, facts: f, scope: s}, r.rules, false); denied {
+	c := call{rules: r, facts: f, scope: s, early: true}
+	if d, denied := c.denies(r.rules, false); denied {
 		return d, true
 	}
 	for _, b := range r.budgets {
@@ -21,38 +22,31 @@ func (r *Rules) Screen(f *Facts) (action.Decision, bool) {
 	return action.Decision{}, false
 }
 
-// Builtin judges a call by the plane's own path rules alone, and reports whether
+// Builtin judges a call by the plane's own rules alone, and reports whether
 // they deny it. It is for the reads that the plane makes on the config's authority.
 func (r *Rules) Builtin(f *Facts) (action.Decision, bool) {
 	var builtin []bound
 	for _, b := range r.rules {
-		if b.ID == RuleDataFolder || b.ID == RuleConfig {
+		if b.ID == RuleDataFolder || b.ID == RuleConfig || b.ID == RuleOperator {
 			builtin = append(builtin, b)
 		}
 	}
-	return r.denies(&call{rules: r, facts: f}, builtin, true)
+	c := call{rules: r, facts: f}
+	return c.denies(builtin, true)
 }
 
 // denies reports whether some rules are sure to deny a call. Unless the call is
 // allowed already, one of them must be able to allow it or ask for it.
-func (r *Rules) denies(c *call, rules []bound, allowed bool) (action.Decision, bool) {
-	var v verdicts
-	for _, b := range rules {
-		switch matched, err := c.matches(b); {
-		case err != nil && !unsure(err):
-			if v.failed == nil {
-				v.failed, v.failure = b.rule, err
-			}
-		case b.Decision != action.Deny:
-			allowed = allowed || matched || err != nil
-		case matched && v.deny == nil:
-			v.deny = b.rule
+func (c *call) denies(rules []bound, allowed bool) (action.Decision, bool) {
+	strictest := verdicts{open: true}
+	for _, p := range c.splitFor(rules) {
+		v := c.weigh(rules, p, nil)
+		if v.open = v.open || allowed; v.severity() > strictest.severity() {
+			strictest = v
 		}
 	}
-	if allowed && v.deny == nil && v.failed == nil {
+	if strictest.severity() < unmatched {
 		return action.Decision{}, false
 	}
-	d := r.conclude(v, nil, nil)
-	d.PolicyVersion = r.policy.version
-	return d, true
+	return c.conclude(strictest), true
 }

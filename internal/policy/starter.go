@@ -15,8 +15,16 @@ type starterRule struct {
 	config.Rule
 }
 
+// lookAround has the commands that only read, once their options have been checked.
+var lookAround = []string{
+	"basename", "cat", "cd", "cmp", "cut", "df", "diff", "dirname", "du", "echo", "false", "file", "find", "grep", "head", "ls", "nl", "pwd",
+	"realpath", "rg", "sed", "sort", "stat", "tail", "tr", "tree", "true", "uname", "uniq", "wc", "which", "whoami",
+	"git blame", "git branch --show-current", "git diff", "git grep", "git log", "git ls-files", "git rev-parse", "git show", "git status",
+}
+
 func starter(provider string) []starterRule {
 	id, match := "starter/"+provider+"/", []string{provider + ".*"}
+	hostShell := config.Expr{Text: `capability.effect == "irreversible" && capability.name == "shell_run"`}
 	return []starterRule{
 		{"Reads, and work that can be undone, go ahead.", config.Rule{
 			ID: id + "harmless", Match: match, Decision: action.Allow,
@@ -24,8 +32,16 @@ func starter(provider string) []starterRule {
 		}},
 		{"Anything else waits for a person.", config.Rule{
 			ID: id + "ask", Match: match, Decision: action.Ask,
-			When:   config.Expr{Text: `capability.effect == "irreversible"`},
+			When:   config.Expr{Text: `capability.effect == "irreversible" && capability.name != "shell_run"`},
 			Reason: "This tool may do something that cannot be undone, so a person must approve it.",
+		}},
+		{"A shell whose work cannot be undone may look around.", config.Rule{
+			ID: id + "look-around", Match: match, Decision: action.Allow, Waive: []action.Floor{action.FloorIrreversible},
+			When: hostShell, Commands: lookAround,
+		}},
+		{"Its other commands wait for a person.", config.Rule{
+			ID: id + "ask-shell", Match: match, Decision: action.Ask, When: hostShell, ExceptCommands: lookAround,
+			Reason: "This command may do something that cannot be undone, so a person must approve it.",
 		}},
 		{"Well-known credential files are out of reach. Templates such as .env.example are not.", config.Rule{
 			ID: id + "credentials", Match: match, Decision: action.Deny,
@@ -39,14 +55,14 @@ func starter(provider string) []starterRule {
 				"**/AppData/Roaming/{gcloud/**,GitHub CLI/hosts.yml}",
 				"**/.git-credentials", "**/.netrc", "**/_netrc", "**/.npmrc", "**/.pypirc", "**/.pgpass", "**/.vault-token",
 				"**/.cargo/credentials{,.toml}", "**/.gem/credentials", "**/.terraform.d/credentials.tfrc.json",
-				"**/.claude/.credentials.json", "**/.codex/auth.json", "**/.gemini/oauth_creds.json",
+				"**/.claude/.credentials.json", "**/.codex/auth.json", "**/.gemini/oauth_creds.json", "/proc/**/environ",
 			},
 		}},
 	}
 }
 
 // Starter is a first policy for one provider: it allows reads and reversible
-// work, denies well-known credential files, and asks for the rest.
+// work, denies well-known credential files, lets a shell look around, and asks for the rest.
 func Starter(provider string) []config.Rule {
 	var rules []config.Rule
 	for _, r := range starter(provider) {
@@ -63,10 +79,11 @@ func StarterText(provider string) string {
 		if r.When.Text != "" {
 			fmt.Fprintf(&text, "  when: '%s'\n", r.When.Text)
 		}
-		if r.Paths != nil {
-			text.WriteString(wrappedList("  paths: [", r.Paths))
-		}
+		text.WriteString(wrappedList("paths", r.Paths) + wrappedList("commands", r.Commands) + wrappedList("except_commands", r.ExceptCommands))
 		fmt.Fprintf(&text, "  decision: %s\n", strings.ToLower(string(r.Decision)))
+		for _, floor := range r.Waive {
+			fmt.Fprintf(&text, "  waive: [%s]\n", floor)
+		}
 		if r.Reason != "" {
 			fmt.Fprintf(&text, "  reason: %s\n", r.Reason)
 		}
@@ -74,10 +91,13 @@ func StarterText(provider string) string {
 	return text.String()
 }
 
-// wrappedList writes a YAML flow list, several items to a line.
-func wrappedList(opening string, items []string) string {
+// wrappedList writes a YAML flow list, several items to a line, unless it is empty.
+func wrappedList(key string, items []string) string {
+	if items == nil {
+		return ""
+	}
 	const width = 110
-	text, line := "", opening
+	text, line := "", "  "+key+": ["
 	for i, item := range items {
 		switch item = strconv.Quote(item); {
 		case i == 0:

@@ -14,7 +14,9 @@ import (
 func TestStarterTextIsTheStarter(t *testing.T) {
 	var written []struct {
 		ID, Match, When, Decision, Reason string
-		Paths                             []string
+		Paths, Commands                   []string
+		Except                            []string `yaml:"except_commands"`
+		Waive                             []action.Floor
 	}
 	if err := yaml.UnmarshalWithOptions([]byte(policy.StarterText("git")), &written, yaml.Strict()); err != nil {
 		t.Fatal(err)
@@ -25,7 +27,7 @@ func TestStarterTextIsTheStarter(t *testing.T) {
 	}
 	for i, w := range written {
 		got := newRule(w.ID, w.Match, w.When, action.Outcome(strings.ToUpper(w.Decision)))
-		got.Reason, got.Paths = w.Reason, w.Paths
+		got.Reason, got.Paths, got.Commands, got.ExceptCommands, got.Waive = w.Reason, w.Paths, w.Commands, w.Except, w.Waive
 		if !reflect.DeepEqual(got, want[i]) || w.Match != "git.*" || !strings.HasPrefix(w.ID, "starter/git/") {
 			t.Errorf("got %+v\nwant %+v", got, want[i])
 		}

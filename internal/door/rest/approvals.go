@@ -25,6 +25,7 @@ type Verdict struct {
 	Arguments  jsontext.Value `json:"arguments,omitzero" doc:"Arguments to run in place of the agent's. They are validated, previewed and decided again."`
 	When       string         `json:"when,omitempty" maxLength:"4096" doc:"A CEL condition that bounds a task or class scope. A class without one gets the card's offer."`
 	Paths      []string       `json:"paths,omitempty" maxItems:"100" doc:"Path globs that bound it."`
+	Commands   []string       `json:"commands,omitempty" maxItems:"100" doc:"The first words of the shell commands that bound it."`
 	TTLSeconds int64          `json:"ttl_seconds,omitzero" minimum:"1"`
 	Uses       int            `json:"uses,omitzero" minimum:"1" doc:"How many more calls it covers. Left out: any number."`
 }
@@ -61,7 +62,7 @@ func (a *api) approvalRoutes() {
 			v.Arguments = nil
 		}
 		return a.chain.Approve(ctx, by, in.ID.ID, chain.Verdict{Reason: v.Reason, Arguments: v.Arguments, Terms: action.Terms{
-			Scope: v.Scope, Bound: action.Bound{When: v.When, Paths: v.Paths}, TTLSeconds: v.TTLSeconds, Uses: v.Uses,
+			Scope: v.Scope, Bound: action.Bound{When: v.When, Paths: v.Paths, Commands: v.Commands}, TTLSeconds: v.TTLSeconds, Uses: v.Uses,
 		}})
 	})
 	handle(a, "POST /v1/approvals/{id}/deny", "deny", "Refuse the action; the agent is given the reason", func(ctx context.Context, by action.Actor, in *struct {

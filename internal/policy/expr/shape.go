@@ -169,6 +169,12 @@ func (s *Shape) Lacks(name string) (hint string, lacks bool) {
 	return Hint(name, siblings), status == Undeclared
 }
 
+// Declares reports whether the schema names a field.
+func (s *Shape) Declares(name string) bool {
+	_, status, _ := s.field(name)
+	return status == Declared
+}
+
 // HoldsText reports whether the schema lets a field be nothing but a string or null.
 func (s *Shape) HoldsText(name string) bool {
 	field, status, _ := s.field(name)

@@ -13,7 +13,7 @@ import (
 // resolved; a folder is its own. Where that would take in the home folder or a
 // whole disk, the glob is for the path alone. It gives nil unless the argument is
 // surely a path, or a list of them, with a known place.
-func (f *Finder) Around(key string, value any) (globs []string) {
+func (s *Search) Around(key string, value any) (globs []string) {
 	items, isList := value.([]any)
 	if !isList {
 		items = []any{value}
@@ -23,11 +23,12 @@ func (f *Finder) Around(key string, value any) (globs []string) {
 			return nil
 		}
 	}
-	found := f.Find(map[string]any{key: value})
+	found := s.Args(map[string]any{key: value})
 	if found.Err != nil || found.adrift {
 		return nil
 	}
-	for _, target := range found.targets {
+	for _, t := range found.targets {
+		target := t.host
 		if !filepath.IsAbs(target) || strings.HasSuffix(target, "/") {
 			return nil
 		}
@@ -35,13 +36,29 @@ func (f *Finder) Around(key string, value any) (globs []string) {
 		if info, err := os.Stat(target); err != nil || !info.IsDir() {
 			folder = filepath.ToSlash(filepath.Dir(target))
 		}
-		if f.tooWide(folder) {
+		if s.tooWide(folder) {
 			globs = append(globs, escape(target))
 		} else {
 			globs = append(globs, path.Join(escape(folder), "**"))
 		}
 	}
 	return globs
+}
+
+// Project gives globs for all in a working folder, or nil if that is not known or would
+// take in the home folder or a whole disk.
+func (s *Search) Project(dir string) (globs []string) {
+	found := s.Word(Word{Path: dir, Dirs: []string{"."}, Operand: true})
+	if found.Err != nil || found.adrift {
+		return nil
+	}
+	for _, t := range found.targets {
+		if !filepath.IsAbs(t.host) || s.tooWide(t.host) {
+			return nil
+		}
+		globs = append(globs, path.Join(escape(t.host), "**"))
+	}
+	return slices.Compact(globs)
 }
 
 // surelyPath is stricter than a rule's test: a destination may be an account, and
@@ -60,7 +77,11 @@ func surelyPath(key, text string) bool {
 // tooWide reports whether a folder is the top of a disk, or is or holds the home folder.
 func (f *Finder) tooWide(folder string) bool {
 	within := foldPath(runtime.GOOS, folder) + "/"
-	return strings.HasSuffix(folder, "/") || f.Home != "" && slices.ContainsFunc(names(f.Home), func(home string) bool {
+	home := f.Home
+	if f.View != nil {
+		home, _ = os.UserHomeDir()
+	}
+	return strings.HasSuffix(folder, "/") || home != "" && slices.ContainsFunc(names(home), func(home string) bool {
 		return strings.HasPrefix(foldPath(runtime.GOOS, home)+"/", within)
 	})
 }

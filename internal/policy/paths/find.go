@@ -1,6 +1,6 @@
 // Package paths finds the file paths in the arguments of an arbitrary tool,
 // and matches them against globs in every spelling that a provider may give
-// them. Its only I/O is asking what is a symbolic link or a folder.
+// them. Its only I/O is reading links and listing folders.
 package paths
 
 import (
@@ -32,6 +32,10 @@ type Finder struct {
 	// AbsoluteOnly skips relative paths when there are no Roots. No absolute
 	// glob can match one.
 	AbsoluteOnly bool
+	// View is set for a tool in a sandbox. Home and Roots are then inside it.
+	View *View
+	// KeyedOnly takes for paths only the strings whose keys say so.
+	KeyedOnly bool
 }
 
 // Found is the paths of one call.
@@ -39,28 +43,57 @@ type Found struct {
 	// Err is set if a path could not be followed to its end.
 	Err error
 
-	spellings []string // folded; for Any
-	targets   []string // resolved, of the likely and certain paths; for All
+	// Blind is set if a wildcard's names could not all be listed.
+	Blind bool
+
+	spellings []string // on the host, folded; for Any
+	inside    []string // in the sandbox; for Any
+	targets   []target // of the likely and certain paths; for All
 	certain   bool     // some path is certain
 	adrift    bool     // some likely or certain path has no known target
 }
 
-// search is one run of a Finder.
-type search struct {
-	*Finder
-	Found
-	links links
+// target is where a path leads.
+type target struct {
+	host   string // empty for a file that only a sandbox has
+	inside []string
 }
 
-// Find looks through a rawjson tree.
-func (f *Finder) Find(args map[string]any) Found {
-	s := search{Finder: f}
+// Certain reports whether some string is surely a path.
+func (f *Found) Certain() bool { return f.certain }
+
+// Search is a Finder at work on one call. It reads each link once.
+type Search struct {
+	*Finder
+	Found
+	links  links
+	listed int // entries of folders
+}
+
+// Search starts on a call. Readlink, unless nil, reads the links of the View.
+func (f *Finder) Search(readlink func(path string) (string, error)) Search {
+	return Search{Finder: f, links: links{view: f.View, inside: readlink}}
+}
+
+// Args looks through a rawjson tree.
+func (s *Search) Args(args map[string]any) Found {
+	s.Found = Found{}
 	s.walk("", args)
 	return s.Found
 }
 
+// OnHost takes absolute paths of the host as they are: it follows no link.
+func (s *Search) OnHost(paths []string) Found {
+	found := Found{certain: len(paths) > 0, spellings: make([]string, len(paths)), targets: make([]target, len(paths))}
+	for i, path := range paths {
+		found.spellings[i], found.targets[i] = path, target{path, s.View.inside(path)}
+		found.inside = append(found.inside, found.targets[i].inside...)
+	}
+	return found
+}
+
 // walk visits every string. The items of a list share its key.
-func (s *search) walk(key string, value any) {
+func (s *Search) walk(key string, value any) {
 	switch value := value.(type) {
 	case map[string]any:
 		for name, item := range value {
@@ -78,11 +111,14 @@ func (s *search) walk(key string, value any) {
 	}
 }
 
-func (s *search) consider(key, text string) {
+func (s *Search) consider(key, text string) {
 	if s.AbsoluteOnly && len(s.Roots) == 0 && !anchored(strings.TrimSpace(text)) {
 		return
 	}
 	level := keyConfidence(key[max(len(key)-maxKey, 0):])
+	if s.KeyedOnly && level != certain && key != "glob" {
+		return
+	}
 	// Under a path's key no length or line break excuses a string: a provider
 	// that cleans "a\n/../.env" opens .env.
 	if level == prose || level == maybe && (text == "" || len(text) > maxLength || strings.Contains(strings.TrimSpace(text), "\n")) {

@@ -93,7 +93,7 @@ func CompileGrant(patterns []string, dir, home string) (*Globs, error) {
 	}
 	g, err := Compile(others, dir, home)
 	if err == nil {
-		g.narrow = append(g.narrow, absolute...)
+		g.narrow, g.inside = append(g.narrow, absolute...), append(g.inside, absolute...)
 	}
 	return g, err
 }
@@ -115,15 +115,23 @@ func (g *Globs) widen(pattern string) {
 
 // Any reports whether any spelling of any string matches: the test for a rule
 // that denies or asks.
-func (g *Globs) Any(found *Found) bool {
-	return slices.ContainsFunc(found.spellings, func(name string) bool { return matches(g.wide, name) })
+// It gives that spelling.
+func (g *Globs) Any(found *Found) (name string, matched bool) {
+	if i := slices.IndexFunc(found.spellings, func(name string) bool { return matches(g.wide, name) }); i >= 0 {
+		return found.spellings[i], true
+	}
+	if i := slices.IndexFunc(found.inside, func(name string) bool { return matches(g.inside, name) }); i >= 0 {
+		return found.inside[i], true
+	}
+	return "", false
 }
 
-// All reports whether the call surely has a path, and all of its paths lead to
-// a match: the test for a rule that allows.
+// All reports whether every likely or certain path leads to a match: the test for a
+// rule that allows, if one path is certain.
 func (g *Globs) All(found *Found) bool {
-	return found.certain && !found.adrift &&
-		!slices.ContainsFunc(found.targets, func(name string) bool { return !matches(g.narrow, name) })
+	return !found.adrift && !slices.ContainsFunc(found.targets, func(t target) bool {
+		return (t.host == "" || !matches(g.narrow, t.host)) && !slices.ContainsFunc(t.inside, func(name string) bool { return matches(g.inside, name) })
+	})
 }
 
 func matches(globs []glob, name string) bool {

@@ -3,6 +3,7 @@ package paths
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -23,7 +24,12 @@ var (
 
 // links remembers, for one call, the files that exist: a link's target, or ""
 // for any other file.
-type links struct{ known map[string]string }
+type links struct {
+	known map[string]string
+	// With a view, paths are those of a sandbox, which inside reads if it is set.
+	view   *View
+	inside func(path string) (string, error)
+}
 
 // resolve follows an absolute path as the system would. It returns the name
 // that the path has at each link, and last the name that it ends with. Unlike
@@ -54,6 +60,8 @@ func (l *links) resolve(path string) (names []string, err error) {
 		}
 		target, exists, err := l.read(at)
 		switch {
+		case err != nil && l.inside != nil:
+			return nil, fmt.Errorf("a link in the sandbox could not be read: %w", err)
 		case err != nil || len(names) > maxLinks:
 			return nil, errTangled
 		case !exists:
@@ -78,8 +86,10 @@ func (l *links) read(path []byte) (target string, exists bool, err error) {
 		return target, true, nil
 	}
 	name := string(path)
-	target, err = os.Readlink(name)
+	target, err = l.readlink(name)
 	switch {
+	case err != nil && l.inside != nil:
+		return "", false, err
 	case errors.Is(err, syscall.ENAMETOOLONG) && len(name) >= maxPath:
 		// Short links can lead the system deeper than we can name.
 		return "", false, err
@@ -92,4 +102,16 @@ func (l *links) read(path []byte) (target string, exists bool, err error) {
 	}
 	l.known[name] = target
 	return target, true, nil
+}
+
+func (l *links) readlink(name string) (string, error) {
+	switch {
+	case l.inside != nil:
+		return l.inside(name)
+	case l.view != nil:
+		if name = l.view.host(name); name == "" {
+			return "", nil
+		}
+	}
+	return os.Readlink(name)
 }

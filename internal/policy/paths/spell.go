@@ -13,7 +13,7 @@ import (
 
 // add records every spelling of one string. Providers differ in what they trim,
 // decode and expand, so each reading counts.
-func (s *search) add(text string, level confidence) {
+func (s *Search) add(text string, level confidence) {
 	s.certain = s.certain || level == certain
 	s.adrift = s.adrift || level >= likely && isURL(text)
 	beforeNUL, _, _ := strings.Cut(text, "\x00")
@@ -30,7 +30,7 @@ func (s *search) add(text string, level confidence) {
 
 // expand reads file URIs and names for the home folder. Literal reports
 // whether the text may well be meant as it stands.
-func (s *search) expand(text string) (meant []string, literal bool) {
+func (s *Search) expand(text string) (meant []string, literal bool) {
 	if isFileURI(text) {
 		return uriPaths(text), false
 	}
@@ -72,7 +72,7 @@ func uriPaths(uri string) (paths []string) {
 }
 
 // place records where a path leads. A binding path must match an allow rule.
-func (s *search) place(path string, binding bool) {
+func (s *Search) place(path string, binding bool) {
 	if runtime.GOOS == "windows" {
 		path = strings.TrimPrefix(filepath.FromSlash(path), `\\?\`)
 	}
@@ -83,7 +83,7 @@ func (s *search) place(path string, binding bool) {
 	clean := filepath.Clean(path)
 	s.spell(clean)
 	if len(s.Roots) == 0 && binding {
-		s.targets = append(s.targets, filepath.ToSlash(clean))
+		s.targets = append(s.targets, target{host: filepath.ToSlash(clean)})
 		s.adrift = s.adrift || !filepath.IsLocal(clean)
 	}
 	for _, root := range s.Roots {
@@ -96,7 +96,7 @@ func (s *search) place(path string, binding bool) {
 
 // follow resolves an absolute path. In "link/..", the system follows the link
 // first, while many providers clean the path first; both count.
-func (s *search) follow(path string, binding bool) {
+func (s *Search) follow(path string, binding bool) {
 	readings := []string{filepath.Clean(path)}
 	if strings.Contains(path, "..") {
 		readings = append(readings, path)
@@ -112,12 +112,22 @@ func (s *search) follow(path string, binding bool) {
 			s.spell(name)
 		}
 		if binding {
-			s.targets = append(s.targets, filepath.ToSlash(names[len(names)-1]))
+			s.targets = append(s.targets, s.View.target(filepath.ToSlash(names[len(names)-1])))
 		}
 	}
 }
 
-func (s *search) spell(path string) {
+func (s *Search) spell(path string) {
+	if s.View != nil {
+		if !filepath.IsAbs(path) {
+			return
+		}
+		named := s.View.target(path)
+		if s.inside = append(s.inside, named.inside...); named.host == "" {
+			return
+		}
+		path = named.host
+	}
 	path = foldPath(runtime.GOOS, path)
 	if n := len(s.spellings); n == 0 || s.spellings[n-1] != path {
 		s.spellings = append(s.spellings, path)
