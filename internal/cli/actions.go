@@ -167,6 +167,7 @@ func (a *app) traceCommand() *cobra.Command {
 		}
 		return a.print(trail, func() {
 			display.Action(a.out, trail.Action)
+			display.Enforced(a.out, trail.Action.Environment)
 			a.say("")
 			display.Events(a.out, trail.Events)
 			rows := make([][]string, len(trail.Children))

@@ -66,6 +66,9 @@ func Action(w io.Writer, view action.View) {
 			field(w, "", "and "+note(&vote.Note))
 		}
 	}
+	if in := view.Environment; in != nil {
+		field(w, "Sandbox", in.Sandbox+" of environment "+in.Name)
+	}
 	field(w, "Cancel", note(view.Cancel))
 	field(w, "Settled", note(view.Settlement))
 	field(w, "Outcome", fmt.Sprintf("side effect %s, verification %s", view.SideEffect, view.Verification.Status))
@@ -92,6 +95,17 @@ func Action(w io.Writer, view action.View) {
 		Value(w, "  ", "Result", result.Data)
 	} else if result != nil {
 		field(w, "Result", fmt.Sprintf("(the rest is at %s) %s", result.Evidence[0].Href, result.Excerpt))
+	}
+}
+
+// Enforced writes how each term of an action's environment was held, if it had one.
+func Enforced(w io.Writer, in *action.Environment) {
+	if in == nil {
+		return
+	}
+	fmt.Fprintln(w, "  Enforced")
+	for _, term := range slices.Sorted(maps.Keys(in.Enforced)) {
+		fmt.Fprintf(w, "    %-12s%s\n", term, Line(in.Enforced[term]))
 	}
 }
 
