@@ -170,8 +170,8 @@ func scanFound(rows *sql.Rows) (Found, error) {
 	return Found{seq, *event, arguments}, nil
 }
 
-// event returns the event at a position.
-func (s *Store) event(seq int64) (Found, error) {
+// Event returns the event at a position, without its arguments.
+func (s *Store) Event(seq int64) (Found, error) {
 	return one(s.readers, scanFound, "SELECT "+eventColumns+", NULL FROM events e"+withWhole+" WHERE e.seq = ?", seq)
 }
 
@@ -179,7 +179,7 @@ func (s *Store) event(seq int64) (Found, error) {
 func (s *Store) Trail(a *action.Action) ([]Found, error) {
 	var trail []Found
 	for seq := a.Revision; seq != 0; seq = trail[0].Prev {
-		found, err := s.event(seq)
+		found, err := s.Event(seq)
 		if err != nil {
 			return nil, err
 		}

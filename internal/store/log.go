@@ -146,7 +146,7 @@ func (s *Store) verifyIndex(ctx context.Context, heads *big.Int, sealed int64) e
 			return err
 		}
 		for agrees && head > sealed {
-			found, err := s.event(head)
+			found, err := s.Event(head)
 			if err != nil {
 				return err
 			}

@@ -94,7 +94,7 @@ func (s *Store) DueTasks(ctx context.Context) ([]string, error) {
 // Patch returns the patch that gave a task's document a version.
 func (s *Store) Patch(t *task.Task, version int) (task.Patch, error) {
 	for seq := t.Revision; seq != 0; {
-		found, err := s.event(seq)
+		found, err := s.Event(seq)
 		if err != nil {
 			return task.Patch{}, err
 		}

@@ -33,6 +33,8 @@ type writer struct {
 	// the events just before it that the sealer has not taken.
 	end   int64
 	fresh []tlog.Hash
+	// grown is closed when end moves. It is nil while nobody waits.
+	grown chan struct{}
 
 	wake    chan struct{}
 	stopped chan struct{}
@@ -78,7 +80,7 @@ func (w *writer) findEnd() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err == nil && w.end != w.tx.seq {
-		w.end, w.fresh = w.tx.seq, nil
+		w.reach(nil)
 	}
 	return err
 }
@@ -183,8 +185,17 @@ func (w *writer) commit(batch []op) error {
 	w.unflushed.Store(len(w.tx.recent.rows) > 0)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.end, w.fresh = w.tx.seq, append(w.fresh, w.tx.leaves...)
+	w.reach(append(w.fresh, w.tx.leaves...))
 	return nil
+}
+
+// reach notes that all that the transaction wrote is on disk. It needs the lock.
+func (w *writer) reach(fresh []tlog.Hash) {
+	if w.grown != nil && w.end != w.tx.seq {
+		close(w.grown)
+		w.grown = nil
+	}
+	w.end, w.fresh = w.tx.seq, fresh
 }
 
 func (w *writer) close() error {
