@@ -2,6 +2,7 @@ package egress
 
 import (
 	"compress/gzip"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
@@ -72,7 +73,9 @@ func (g *Gate) maskAnswer(response *http.Response) (*http.Response, error) {
 	case "", "identity":
 	case "gzip", "x-gzip":
 		var err error
-		if body, err = gzip.NewReader(body); err != nil {
+		if body, err = gzip.NewReader(body); errors.Is(err, io.EOF) {
+			body = http.NoBody
+		} else if err != nil {
 			return nil, err
 		}
 	default:

@@ -70,6 +70,9 @@ func TestAnEchoedCredentialIsMasked(t *testing.T) {
 			zipped := gzip.NewWriter(w)
 			fmt.Fprint(zipped, apiKey)
 			zipped.Close()
+		case "/api/empty":
+			w.Header().Set("Content-Encoding", "gzip")
+			w.(http.Flusher).Flush()
 		case "/api/br":
 			w.Header().Set("Content-Encoding", "br")
 			fmt.Fprint(w, "unreadable")
@@ -91,6 +94,7 @@ func TestAnEchoedCredentialIsMasked(t *testing.T) {
 	r.want(r.get("https://example.com/api/", "Range", "bytes=0-2"), "200 [masked:key]")
 	r.want(r.get("https://example.com/api/drip"), "200", "[masked:key]")
 	r.want(r.get("https://example.com/api/gzip", "Accept-Encoding", "br, gzip"), "200 [masked:key]")
+	r.want(r.get("https://example.com/api/empty"), "200")
 	r.want(r.get("https://example.com/api/br"), "502 actionplane cut off")
 	r.want(r.get("https://example.com/api/part"), "502 actionplane cut off")
 

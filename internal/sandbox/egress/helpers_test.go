@@ -234,7 +234,7 @@ func (r *rig) fetch(method, url, body string, headers ...string) string {
 	for pair := range slices.Chunk(headers, 2) {
 		request.Header[pair[0]] = []string{pair[1]}
 	}
-	return answered(r.client.Do(request)) //nolint:bodyclose // answered closes it
+	return answered(r.client.Do(request))
 }
 
 func (r *rig) get(url string, headers ...string) string { return r.fetch("GET", url, "", headers...) }
@@ -242,7 +242,7 @@ func (r *rig) get(url string, headers ...string) string { return r.fetch("GET", 
 // say sends the lines of a request as they are.
 func say(conn net.Conn, lines ...string) string {
 	fmt.Fprint(conn, strings.Join(lines, "\r\n"), "\r\n\r\n")
-	return answered(http.ReadResponse(bufio.NewReader(conn), nil)) //nolint:bodyclose // answered closes it
+	return answered(http.ReadResponse(bufio.NewReader(conn), nil))
 }
 
 func answered(response *http.Response, err error) string {

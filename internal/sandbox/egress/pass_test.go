@@ -144,7 +144,7 @@ func TestVolumeIsLimitedForEachAction(t *testing.T) {
 	pass.End()
 
 	pass = r.admit("act_2")
-	got := answered(r.client.Post("http://example.com/", "", io.MultiReader(strings.NewReader(strings.Repeat("x", 9000))))) //nolint:bodyclose // answered closes it
+	got := answered(r.client.Post("http://example.com/", "", io.MultiReader(strings.NewReader(strings.Repeat("x", 9000)))))
 	if traffic := pass.Traffic(); strings.HasPrefix(got, "200") || traffic.Sent > 8<<10 || !strings.Contains(traffic.Refused[0], "max_sent") {
 		t.Errorf("an upload of no stated length gave %q and %+v", got, traffic)
 	}
