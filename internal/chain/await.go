@@ -34,7 +34,7 @@ func (c *Chain) await(ctx context.Context, w *watch, a *action.Action, wait Wait
 		}
 		if wait.Progress != nil {
 			if left = min(left, heartbeat); !quiet || a.State == action.WaitingApproval {
-				wait.Progress(Progress{Message: waitingFor(a)})
+				wait.Progress(Progress{Message: c.waitingFor(a)})
 			}
 		}
 		timer.Reset(left)
@@ -51,9 +51,9 @@ func (c *Chain) await(ctx context.Context, w *watch, a *action.Action, wait Wait
 	}
 }
 
-func waitingFor(a *action.Action) string {
+func (c *Chain) waitingFor(a *action.Action) string {
 	if a.State == action.WaitingApproval {
-		return fmt.Sprintf("Waiting for a person to approve %s.", a.Approval.ID)
+		return fmt.Sprintf("Waiting for a person to approve %s. %s", a.Approval.ID, c.Link(a.Approval.ID))
 	}
 	if a.Verification.Pending && a.Answered() {
 		return "Reading the result back."

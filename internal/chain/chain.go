@@ -37,6 +37,8 @@ type Parts struct {
 	Secret    func(name string) (string, error)
 	Log       *slog.Logger
 	Sandboxes Sandboxes
+	// Link returns the page on which a person can decide an approval.
+	Link func(approvalID string) string
 }
 
 // Chain governs calls.

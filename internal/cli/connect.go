@@ -150,7 +150,7 @@ func (a *app) serveBriefly(ctx context.Context, p *plane.Plane, at place, needs 
 			return datadir.Server{}, err
 		}
 	}
-	listener, err := net.Listen("tcp", anyPort)
+	listener, err := listenOn(at.dir, anyPort)
 	if err != nil {
 		return datadir.Server{}, err
 	}
@@ -162,6 +162,13 @@ func (a *app) serveBriefly(ctx context.Context, p *plane.Plane, at place, needs 
 }
 
 const anyPort = "127.0.0.1:0"
+
+func listenOn(dir datadir.Dir, address string) (net.Listener, error) {
+	if address == anyPort {
+		return dir.Listen()
+	}
+	return net.Listen("tcp", address)
+}
 
 // folderWait is how long a command waits for a folder whose owner is starting,
 // stopping, or another command.

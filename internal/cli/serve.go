@@ -86,7 +86,7 @@ func (a *app) start(ctx context.Context, p *plane.Plane, dir datadir.Dir, file d
 	if err := dir.Remember(file); err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", listen)
+	listener, err := listenOn(dir, listen)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -142,6 +143,7 @@ func (d Dir) Lock() (unlock func() error, err error) {
 const (
 	serverFile = "server.json"
 	loadedFile = "loaded.json"
+	portFile   = "port.json"
 )
 
 // Server says how to reach the folder's running server. Its tokens die with it.
@@ -167,6 +169,25 @@ func (d Dir) Withdraw() error {
 
 // Server returns the last announcement; os.ErrNotExist if there is none.
 func (d Dir) Server() (Server, error) { return read[Server](d, serverFile) }
+
+// Listen takes a loopback port: the one that it took last time, if that is free,
+// so that links to approvals outlive a restart.
+func (d Dir) Listen() (net.Listener, error) {
+	last, _ := read[int](d, portFile) // 0, for any port, if there was no last time
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: last})
+	if err != nil {
+		listener, err = net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	}
+	if err != nil {
+		return nil, err
+	}
+	if port := listener.Addr().(*net.TCPAddr).Port; port != last {
+		if err := d.write(portFile, port); err != nil {
+			return nil, errors.Join(err, listener.Close())
+		}
+	}
+	return listener, nil
+}
 
 // Config is a config file as it was at some moment.
 type Config struct {

@@ -33,6 +33,8 @@ type Plane struct {
 	handler  func() http.Handler
 	server   *http.Server
 	closing  func() error
+	// address is the URL at which the plane listens, once it does.
+	address atomic.Value
 	// windows counts the stdio clients that are attached.
 	windows atomic.Int64
 	idle    chan struct{}
@@ -51,7 +53,7 @@ func Open(dir datadir.Dir, log *slog.Logger) (_ *Plane, err error) {
 	if p.unlock, err = dir.Lock(); err != nil {
 		return nil, err
 	}
-	parts := chain.Parts{Vault: secret.NewVault(), Secret: p.secret}
+	parts := chain.Parts{Vault: secret.NewVault(), Secret: p.secret, Link: p.ApprovalLink}
 	parts.Log = masked(log, parts.Vault)
 	if parts.Store, err = store.Open(string(dir), parts.Log); err != nil {
 		return nil, errors.Join(err, p.unlock())

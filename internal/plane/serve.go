@@ -77,11 +77,18 @@ func (p *Plane) Listen(listener net.Listener) string {
 			p.Log.Error("the server has stopped listening", "error", err)
 		}
 	}()
+	return p.locate(listener)
+}
+
+// locate notes where the plane listens, and returns that URL.
+func (p *Plane) locate(listener net.Listener) string {
 	address := *listener.Addr().(*net.TCPAddr)
 	if address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
 	}
-	return "http://" + address.String()
+	url := "http://" + address.String()
+	p.address.Store(url)
+	return url
 }
 
 // Serve is Listen with the background work started, and the server made known
@@ -90,6 +97,7 @@ func (p *Plane) Serve(listener net.Listener) (datadir.Server, error) {
 	server := datadir.Server{
 		PID: os.Getpid(), Instance: p.instance, OperatorToken: p.Issue(identity.Operator()), AgentToken: p.Issue(identity.LocalAgent()),
 	}
+	p.locate(listener) // what starts may send a link at once
 	p.Start()
 	p.keeper.Sweep()
 	go p.tidy()

@@ -88,8 +88,8 @@ func (d *Door) ownResult(answer chain.Answer) rawjson.Object {
 	goOn := fmt.Sprintf("To go on, repeat the same call, which joins this one and never runs twice, or call %s with action_id %q.", waitTool, answer.ID)
 	switch answer.State {
 	case action.WaitingApproval:
-		return textResult(fmt.Sprintf("Approval is pending, not run: %s Tell the user; a person decides with `actionplane approve %s`. %s",
-			answer.Decision.Reason, answer.Approval.ID, goOn), true)
+		return textResult(fmt.Sprintf("Approval is pending, not run: %s Tell the user; a person decides at %s or with `actionplane approve %s`. %s",
+			answer.Decision.Reason, d.chain.Link(answer.Approval.ID), answer.Approval.ID, goOn), true)
 	case action.Authorized:
 		return textResult("The call is authorised and pending, not run: it waits for its provider, an earlier write to the same object, or its task. "+goOn, true)
 	case action.Running, action.Accepted, action.WaitingResult:
