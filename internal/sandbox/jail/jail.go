@@ -7,10 +7,12 @@
 package jail
 
 import (
-	"context"
 	"errors"
-	"net"
+	"fmt"
 	"os"
+	"path/filepath"
+
+	"github.com/dustin/go-humanize"
 )
 
 // Tier is a way to confine.
@@ -61,7 +63,12 @@ type Limits struct {
 }
 
 // Home is the home folder inside a jail of a tier, whose Spec.Dir is dir.
-func Home(tier Tier, dir string) string { return "/home/agent" }
+func Home(tier Tier, dir string) string {
+	if tier == Landlock {
+		return filepath.Join(dir, "home")
+	}
+	return "/home/agent"
+}
 
 // Term is how one limit is held, or why it cannot be.
 type Term struct {
@@ -70,28 +77,14 @@ type Term struct {
 	How, Why, Fix string
 }
 
-// Probe finds what this machine can enforce, by building a real jail of a tier under
-// dir. Its terms are isolation, overlay, network, cpu, memory, storage, processes and
-// gpu. If isolation is unmet, so are the others.
-func Probe(tier Tier, dir string, limits Limits) map[string]Term { return nil }
-
-// Jail is safe for concurrent use.
-type Jail struct{}
-
-var errTODO = errors.New("not built")
-
-// New builds a jail. A limit that Probe finds unmet is left out; anything else that
-// cannot be done is an error.
-func New(spec Spec) (*Jail, error) { return nil, errTODO }
-
-// Close ends every process, and returns once they are gone and nothing is mounted.
-func (j *Jail) Close() {}
-
-// Done is closed once the jail has ended, for whatever reason.
-func (j *Jail) Done() <-chan struct{} { return nil }
-
-// Env is what each command gets first: PATH, HOME, TMPDIR, USER, LANG and the like.
-func (j *Jail) Env() []string { return nil }
+// unmet is what Probe says when no jail can be built.
+func unmet(why, fix string) map[string]Term {
+	terms := map[string]Term{}
+	for _, name := range []string{"isolation", "overlay", "network", "cpu", "memory", "storage", "processes", "gpu"} {
+		terms[name] = Term{Why: why, Fix: fix}
+	}
+	return terms
+}
 
 // Command is a program to run inside.
 type Command struct {
@@ -103,9 +96,6 @@ type Command struct {
 	// Terminal makes Files[0] the controlling terminal.
 	Terminal bool
 }
-
-// Process is a command and all that it starts.
-type Process struct{}
 
 // Exit is how a command ended.
 type Exit struct {
@@ -129,26 +119,12 @@ type QuotaError struct {
 	Limit int64
 }
 
-func (e *QuotaError) Error() string { return e.Term }
-
-// Start runs a command. An error means that it never ran.
-func (j *Jail) Start(command Command) (*Process, error) { return nil, errTODO }
-
-// Done is closed once the command itself has ended. What it left running lives on.
-func (p *Process) Done() <-chan struct{} { return nil }
-
-// Wait waits for Done.
-func (p *Process) Wait() Exit { return Exit{} }
-
-// Signal signals the command's process group.
-func (p *Process) Signal(signal os.Signal) {}
-
-// Kill ends the command and all that it started, and returns once they are gone. With
-// them goes each process that is not a descendant of another running command.
-func (p *Process) Kill() {}
-
-// Terminal opens a pseudo-terminal of the jail's own.
-func (j *Jail) Terminal() (master, slave *os.File, err error) { return nil, nil, errTODO }
+func (e *QuotaError) Error() string {
+	if e.Term == "processes" {
+		return fmt.Sprintf("the sandbox passed its quota of %d processes and threads", e.Limit)
+	}
+	return fmt.Sprintf("the sandbox passed its %s quota of %s", e.Term, humanize.IBytes(uint64(e.Limit)))
+}
 
 // Folder is a part of the jail's tree, as its processes see it.
 type Folder struct {
@@ -158,33 +134,6 @@ type Folder struct {
 	Root *os.Root
 }
 
-// Folder returns the innermost mount, home, tmp or system folder that holds a clean,
-// absolute path; never /proc, /dev or /sys. Any other path gives fs.ErrNotExist.
-func (j *Jail) Folder(path string) (Folder, error) { return Folder{}, errTODO }
-
-// Readlink gives "" for a path that is no link, or is not there.
-func (j *Jail) Readlink(path string) (string, error) { return "", errTODO }
-
-// Room fails with a *QuotaError unless so many more bytes can be stored.
-func (j *Jail) Room(bytes int64) error { return errTODO }
-
-// Refresh makes what has changed on the host show in the overlays.
-func (j *Jail) Refresh() error { return errTODO }
-
 // Resolver is the name server in a jail's /etc/resolv.conf. Nothing listens there
 // unless the jail's owner does.
 const Resolver = "127.0.0.53:53"
-
-// Listen listens inside, on TCP. Any address can be used: all are local there.
-func (j *Jail) Listen(address string) (net.Listener, error) { return nil, errTODO }
-
-// ListenPacket is Listen for UDP.
-func (j *Jail) ListenPacket(address string) (net.PacketConn, error) { return nil, errTODO }
-
-// Dial connects, from inside, to "tcp" or to a "unix" socket.
-func (j *Jail) Dial(ctx context.Context, network, address string) (net.Conn, error) {
-	return nil, errTODO
-}
-
-// RemoveAll removes a jail's folder, whatever modes its processes left in it.
-func RemoveAll(dir string) error { return os.RemoveAll(dir) }

@@ -1,0 +1,140 @@
+//go:build linux && (amd64 || arm64)
+
+package jail
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"actionplane/internal/sandbox/jail/helper"
+)
+
+// hostFolders are where the host's programs are.
+var hostFolders = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/opt", "/nix/store", "/gnu/store"}
+
+// hostSettings are the parts of /etc that programs need. None is a place for a key or a
+// password: npmrc, pip.conf and gitconfig are left out, and ssl is there only in part.
+var hostSettings = []string{
+	"alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime", "timezone", "os-release", "debian_version",
+	"ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "crypto-policies",
+	"pki/ca-trust", "pki/java", "pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf",
+	"fonts", "X11", "chromium", "chromium.d", "terminfo", "inputrc", "mime.types", "protocols", "services",
+	"perl", "maven/m2.conf", "maven/logging",
+}
+
+// hostSettingPrefixes are those whose names have a version.
+var hostSettingPrefixes = []string{"python3", "java", "ld-musl-", "ImageMagick-"}
+
+// procSecrets are the files of /proc that tell of the host's keys or its kernel's memory.
+// The host's root can read them with no capability.
+var procSecrets = []string{"keys", "timer_list", "slabinfo", "vmallocinfo", "pagetypeinfo", "kpageflags", "kpagecount", "kpagecgroup", "tty"}
+
+// base lists what every jail has, beside home and tmp.
+func (s *Spec) base() []helper.Node {
+	var paths []string
+	if s.Image == "" {
+		paths = append(hostPaths(), "/var/cache/fontconfig")
+	}
+	paths = append(paths, "/sys/devices/system/cpu")
+	devices := []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
+	if cards, shared := gpus("/dev", s.Limits.GPUs); len(cards) > 0 {
+		devices = slices.Concat(devices, cards, shared)
+		paths = append(paths, gpuFacts...)
+	}
+	if s.Tier == Landlock {
+		paths = append(paths, "/proc", "/etc/passwd", "/etc/group", "/etc/nsswitch.conf", "/etc/hosts")
+	}
+	var nodes []helper.Node
+	for _, path := range paths {
+		if node, ok := hostNode(path, s.Tier); ok {
+			nodes = append(nodes, node)
+		}
+	}
+	for _, path := range devices {
+		if unix.Access(path, unix.F_OK) == nil {
+			nodes = append(nodes, helper.Node{Kind: helper.Device, At: path, Host: path})
+		}
+	}
+	if s.Tier == Landlock {
+		return nodes
+	}
+	return append(nodes, made...)
+}
+
+// made is what a jail with namespaces has of its own.
+var made = []helper.Node{
+	{Kind: helper.Proc, At: "/proc"},
+	{Kind: helper.Terminals, At: "/dev/pts"},
+	{Kind: helper.Shared, At: "/dev/shm"},
+	{Kind: helper.Link, At: "/dev/ptmx", Data: "pts/ptmx"},
+	{Kind: helper.Link, At: "/dev/fd", Data: "/proc/self/fd"},
+	{Kind: helper.Link, At: "/dev/stdin", Data: "/proc/self/fd/0"},
+	{Kind: helper.Link, At: "/dev/stdout", Data: "/proc/self/fd/1"},
+	{Kind: helper.Link, At: "/dev/stderr", Data: "/proc/self/fd/2"},
+	{Kind: helper.Link, At: "/var/tmp", Data: "/tmp"},
+	{Kind: helper.Link, At: "/etc/mtab", Data: "/proc/self/mounts"},
+	{Kind: helper.File, At: "/etc/passwd", Data: fmt.Sprintf(
+		"root:x:0:0::/root:/bin/sh\n%s:x:%d:%[2]d::%s:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n", agent, agentID, Home(Namespaces, ""))},
+	{Kind: helper.File, At: "/etc/group", Data: fmt.Sprintf("root:x:0:\n%s:x:%d:\nnogroup:x:65534:\n", agent, agentID)},
+	{Kind: helper.File, At: "/etc/hostname", Data: helper.Hostname + "\n"},
+	{Kind: helper.File, At: "/etc/hosts", Data: "127.0.0.1 localhost " + helper.Hostname + "\n::1 localhost\n"},
+	{Kind: helper.File, At: "/etc/resolv.conf", Data: "nameserver " + strings.TrimSuffix(Resolver, ":53") + "\n"},
+	{Kind: helper.File, At: "/etc/nsswitch.conf", Data: "passwd: files\ngroup: files\nhosts: files dns\n"},
+}
+
+func hostPaths() []string {
+	paths := slices.Clone(hostFolders)
+	for _, name := range hostSettings {
+		paths = append(paths, "/etc/"+name)
+	}
+	names, _ := helper.Names(unix.AT_FDCWD, "/etc")
+	for _, name := range names {
+		if slices.ContainsFunc(hostSettingPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+			paths = append(paths, "/etc/"+name)
+		}
+	}
+	return paths
+}
+
+// hostNode shows a path of the host, if there is anything there. A link into /usr stays
+// a link. In the place of any other goes what it leads to.
+func hostNode(path string, tier Tier) (helper.Node, bool) {
+	if unix.Access(path, unix.F_OK) != nil {
+		return helper.Node{}, false
+	}
+	target, err := filepath.EvalSymlinks(path)
+	if target != path && within(target, "/usr") && tier == Namespaces {
+		return helper.Node{Kind: helper.Link, At: path, Data: target}, true
+	}
+	return helper.Node{Kind: helper.System, At: path, Host: target}, err == nil
+}
+
+// gpuFacts are where drivers' libraries learn of their cards.
+var gpuFacts = []string{"/sys/devices", "/sys/bus/pci", "/sys/class/drm", "/sys/class/kfd", "/sys/dev/char", "/sys/module", "/etc/OpenCL", "/etc/vulkan"}
+
+// gpus finds the devices of exactly n cards, and those that all cards share. It gives
+// none if there are fewer.
+func gpus(dev string, n int) (cards, shared []string) {
+	if n <= 0 {
+		return nil, nil
+	}
+	for _, vendor := range [][]string{{"nvidia[0-9]*", "nvidiactl", "nvidia-uvm", "nvidia-uvm-tools"}, {"dri/renderD*", "kfd"}} {
+		cards, _ = filepath.Glob(filepath.Join(dev, vendor[0]))
+		cards = slices.DeleteFunc(cards, func(card string) bool { return unix.Access(card, unix.R_OK|unix.W_OK) != nil })
+		if len(cards) < n {
+			continue
+		}
+		for _, name := range vendor[1:] {
+			if _, err := os.Stat(filepath.Join(dev, name)); err == nil {
+				shared = append(shared, filepath.Join(dev, name))
+			}
+		}
+		return cards[:n], shared
+	}
+	return nil, nil
+}

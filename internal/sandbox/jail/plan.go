@@ -1,0 +1,249 @@
+//go:build linux && (amd64 || arm64)
+
+package jail
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"actionplane/internal/sandbox/jail/helper"
+)
+
+var within = helper.Within
+
+// kernelFolder says whether a path inside is in /proc, /dev or /sys.
+func kernelFolder(path string) bool {
+	return within(path, "/proc") || within(path, "/dev") || within(path, "/sys")
+}
+
+// check refuses a spec that makes no sense, or that its tier cannot hold.
+func (s *Spec) check() error {
+	if s.Tier != Namespaces && s.Tier != Landlock {
+		return fmt.Errorf("%q is not a tier", s.Tier)
+	}
+	places := slices.Collect(maps.Keys(s.Files))
+	for _, m := range s.Mounts {
+		if (m.Upper == "") != (m.Work == "") || m.Writable && (m.Upper != "" || m.Mask != "") || !filepath.IsAbs(m.Host) {
+			return fmt.Errorf("the mount at %s is not well formed", m.At)
+		}
+		places = append(places, m.At)
+	}
+	for i, at := range places {
+		switch {
+		case !filepath.IsAbs(at) || at != filepath.Clean(at):
+			return fmt.Errorf("%s is not a clean, absolute path", at)
+		case at == "/" || kernelFolder(at) && !within(at, "/dev/shm"):
+			return fmt.Errorf("nothing can be mounted at %s: give the mount another place with at", at)
+		case slices.Contains(places[:i], at):
+			return fmt.Errorf("two things are mounted at %s", at)
+		}
+	}
+	if !filepath.IsAbs(s.Dir) {
+		return errors.New("a jail's folder must be an absolute path")
+	}
+	if s.Tier == Landlock {
+		return s.checkLandlock()
+	}
+	return nil
+}
+
+func (s *Spec) checkLandlock() error {
+	switch {
+	case helper.ABI() < helper.ABIScopes:
+		return errOldLandlock
+	case s.Image != "":
+		return notLandlock("use an image")
+	case len(s.Files) > 0:
+		return notLandlock("add files to the root")
+	}
+	for _, m := range s.Mounts {
+		switch {
+		case m.Upper != "":
+			return notLandlock("make an overlay on " + m.Host)
+		case m.Mask != "":
+			return notLandlock("hide files in " + m.Host)
+		case m.At != m.Host:
+			return notLandlock("show " + m.Host + " at another path")
+		}
+	}
+	return nil
+}
+
+var errOldLandlock = errors.New("the landlock tier needs Landlock 6 (Linux 6.12), which this kernel lacks or has turned off")
+
+func notLandlock(what string) error {
+	return fmt.Errorf("the landlock tier cannot %s: that takes user namespaces", what)
+}
+
+// plan lays out the jail's tree. The jail's folders must exist.
+func (s *Spec) plan() (*helper.Plan, error) {
+	var failed error
+	resolve := func(path string) string {
+		if path == "" || failed != nil {
+			return ""
+		}
+		path, failed = filepath.EvalSymlinks(path)
+		return path
+	}
+	dir := resolve(s.Dir)
+	plan := &helper.Plan{Landlock: s.Tier == Landlock, Stage: dir + "/tmp", Image: resolve(s.Image)}
+	// A later node takes the place of an earlier one.
+	nodes := s.base()
+	nodes = append(nodes,
+		helper.Node{Kind: helper.Own, At: Home(s.Tier, s.Dir), Host: dir + "/home"},
+		helper.Node{Kind: helper.Own, At: s.tmp(), Host: dir + "/tmp"})
+	for _, m := range s.Mounts {
+		node := helper.Node{Kind: helper.ReadOnly, At: m.At, Host: m.Host, Upper: resolve(m.Upper), Work: resolve(m.Work), Mask: resolve(m.Mask)}
+		if m.Writable {
+			node.Kind = helper.Writable
+		} else if m.Upper != "" {
+			node.Kind = helper.Overlay
+		}
+		nodes = slices.DeleteFunc(nodes, func(n helper.Node) bool { return n.Kind == helper.System && within(n.At, m.At) })
+		nodes = append(nodes, node)
+	}
+	for at, content := range s.Files {
+		nodes = append(nodes, helper.Node{Kind: helper.File, At: at, Data: string(content)})
+	}
+	if failed != nil {
+		return nil, failed
+	}
+	slices.Reverse(nodes)
+	slices.SortStableFunc(nodes, func(a, b helper.Node) int { return cmp.Compare(a.At, b.At) })
+	plan.Nodes = slices.CompactFunc(nodes, func(a, b helper.Node) bool { return a.At == b.At })
+	if plan.Landlock {
+		return plan, s.guardLandlock(plan, dir)
+	}
+	return plan, s.guard(plan, dir)
+}
+
+func (s *Spec) tmp() string {
+	if s.Tier == Landlock {
+		return filepath.Join(s.Dir, "tmp")
+	}
+	return "/tmp"
+}
+
+// protected lists what must be concealed or frozen, by paths with no link on the way.
+// The jail's own folder is among them. Of a link, both it and its target are listed.
+func (s *Spec) protected(dir string) map[string]helper.Hold {
+	holds := map[string]helper.Hold{dir: helper.Conceal}
+	folders := map[string]string{}
+	add := func(paths []string, hold helper.Hold) {
+		for _, path := range paths {
+			parent, name := filepath.Split(filepath.Clean(path))
+			if _, known := folders[parent]; !known {
+				folders[parent], _ = filepath.EvalSymlinks(parent)
+			}
+			path = filepath.Join(cmp.Or(folders[parent], parent), name)
+			if _, err := os.Readlink(path); err == nil {
+				holds[path] = max(holds[path], helper.Freeze)
+				if path, err = filepath.EvalSymlinks(path); err != nil {
+					continue
+				}
+			}
+			holds[path] = max(holds[path], hold)
+		}
+	}
+	add(s.Freeze, helper.Freeze)
+	add(s.Conceal, helper.Conceal)
+	return holds
+}
+
+// shows says whether a node lets the host's files be seen with no mask over them.
+func shows(n helper.Node) bool { return n.Kind <= helper.Overlay && n.Mask == "" }
+
+// guard adds the mounts that conceal and freeze.
+func (s *Spec) guard(plan *helper.Plan, dir string) error {
+	guards := map[string]helper.Hold{}
+	for _, name := range procSecrets {
+		guards["/proc/"+name] = helper.Conceal
+	}
+	for path, hold := range s.protected(dir) {
+		for _, n := range plan.Nodes {
+			switch {
+			case n.Kind > helper.Overlay || hold == helper.Freeze && n.Kind != helper.Writable:
+			case within(n.Host, path) && n.Kind == helper.System:
+				guards[n.At] = hold
+			case within(n.Host, path) && n.Kind == helper.Writable:
+				return fmt.Errorf("%s cannot be mounted for writing, since %s is protected", n.Host, path)
+			case within(path, n.Host) && shows(n):
+				at := filepath.Join(n.At, path[len(n.Host):])
+				if innermost(plan.Nodes, at).At != n.At {
+					continue
+				}
+				guards[at] = max(guards[at], hold)
+				// If a folder above it could be renamed, the next jail would not find it.
+				for at = filepath.Dir(at); n.Kind == helper.Writable && at != n.At; at = filepath.Dir(at) {
+					guards[at] = max(guards[at], helper.Pin)
+				}
+			}
+		}
+	}
+	for _, at := range slices.Sorted(maps.Keys(guards)) {
+		plan.Guards = append(plan.Guards, helper.Guard{At: at, Hold: guards[at]})
+	}
+	return nil
+}
+
+// guardLandlock refuses what takes a mount to hold: a right given to a folder cannot be
+// taken back from anything in it.
+func (s *Spec) guardLandlock(plan *helper.Plan, dir string) error {
+	holds := s.protected(dir)
+	for _, m := range s.Mounts {
+		if !m.Writable {
+			holds[m.Host] = max(holds[m.Host], helper.Freeze)
+		}
+	}
+	for path, hold := range holds {
+		for _, n := range plan.Nodes {
+			switch {
+			case n.Kind > helper.Overlay || !within(path, n.Host) && (path == dir || !within(n.Host, path)):
+			case hold == helper.Conceal:
+				return notLandlock("hide " + path + ", which overlaps " + n.Host)
+			case n.Kind == helper.Writable && (within(path, n.Host) || slices.Contains(s.Freeze, path)):
+				return notLandlock("keep " + path + " read-only while " + n.Host + " is writable")
+			}
+		}
+	}
+	return nil
+}
+
+// innermost finds the last of some sorted nodes that holds a path.
+func innermost(nodes []helper.Node, path string) (found helper.Node) {
+	for _, n := range nodes {
+		if within(path, n.At) {
+			found = n
+		}
+	}
+	return found
+}
+
+// env is the environment that commands start from.
+func (s *Spec) env() []string {
+	// Of the owner's own PATH, only the folders that are there too.
+	var path []string
+	if s.Image == "" {
+		for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
+			if folder = filepath.Clean(folder); slices.ContainsFunc(hostFolders, func(top string) bool { return within(folder, top) }) {
+				path = append(path, folder)
+			}
+		}
+	}
+	path = lastOfEach(append(path, "/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"))
+	env := []string{
+		"PATH=" + strings.Join(path, ":"), "HOME=" + Home(s.Tier, s.Dir), "TMPDIR=" + s.tmp(),
+		"USER=" + agent, "LOGNAME=" + agent, "LANG=C.UTF-8",
+	}
+	if s.Tier == Landlock {
+		// Git gives up if its settings are there and cannot be read.
+		env = append(env, "GIT_CONFIG_NOSYSTEM=1")
+	}
+	return env
+}
