@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -141,7 +142,7 @@ func TestP4PathsAreSeenInShellCommands(t *testing.T) {
 		"find . -name .env -delete -exec ls {} +", `{"command": "cat ../notes", "cwd": "src"}`)
 	d.runs(rules, deny, "no-secrets",
 		"cd secrets", "cd src && cat ../secrets/key", "cd src; cat secrets/key", "cd src || cat secrets/key", "(cd src); cat secrets/key", "cd deep && cat up/key",
-		"cd && cat ../project/secrets/key", "cat $PWD/secrets/key", "cat */key", `{"command": "ls", "cwd": "secrets"}`)
+		"cd && cat ../project/secrets/key", "cat $PWD/secrets/key", "cd deep/up/.. && cat up/../secrets/key", "cat */key", `{"command": "ls", "cwd": "secrets"}`)
 	d.runs(rules, allow, "all",
 		"cat .env.example", "cat > .gitignore <<EOF\n.env\nsecrets/key\nEOF", "echo .env >> .gitignore", "git commit -m .env", "git commit -am 'Ignore app/.env'",
 		"grep -n .env .gitignore", "grep -r --exclude=.env KEY src", "find . -name .env", "cd src && cat secrets/key", "ls src/*", "echo x >/dev/stderr",
@@ -176,7 +177,11 @@ func TestStarterLetsAShellOnTheHostLookAround(t *testing.T) {
 		rules := compile(t, in).For("host.shell_run")
 		d.runs(rules, allow, "starter/host/look-around", "git status && git diff HEAD . | head", "ls -R", "grep -rn main src", "wc -l src/*.go", "nl a | sed -n 1,9p")
 		d.runs(rules, ask, "starter/host/ask-shell", "python a.py", "ls; rm a", "sed -i s/a/b/ a", "cat $F", "git branch -D a", `{"cmd": "ls"}`,
-			"grep -r KEY", "grep -r KEY .", "grep -r -A 3 src", "rg KEY ~", "grep -R KEY docs", "git diff ../empty ~", "diff -r ../empty .")
+			"grep -r KEY", "grep -r KEY .", "grep -r -A 3 src", "rg KEY ~", "grep -R KEY docs", "git diff ../empty ~", "diff -rN absent .", "diff --to-file=. ../empty",
+			"grep -r KEY /dev/stdin /dev/null < ~")
+		if runtime.GOOS == "linux" {
+			d.runs(rules, deny, policy.RuleDataFolder, "cat /dev/stdin/plane/key < ~/.state")
+		}
 		d.runs(rules, deny, "starter/host/credentials", "cat .env", "ls ~/.ssh", "cat /proc/self/environ")
 	}
 	in.Tools[0].Roots = nil

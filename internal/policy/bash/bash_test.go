@@ -183,7 +183,7 @@ func TestLimits(t *testing.T) {
 	}
 	for _, command := range []string{
 		strings.Repeat("a;", 10_001), strings.Repeat("a&&", 50_000) + "a", strings.Repeat("$(", 2000) + strings.Repeat(")", 2000), strings.Repeat("eval ", 20) + "a",
-		strings.Repeat("sudo ", 100) + "a", "a " + strings.Repeat("{1..200} ", 1000), "echo $((" + strings.Repeat("1+", 100_000) + "1))",
+		strings.Repeat("sudo ", 100) + "a", "env " + strings.Repeat("-S ", 80_000), "a " + strings.Repeat("{1..200} ", 1000), "echo $((" + strings.Repeat("1+", 100_000) + "1))",
 		"{ " + strings.Repeat("a;", 5000) + "} " + strings.Repeat("<a ", 5000),
 	} {
 		if _, err := bash.Parse(command); !errors.Is(err, bash.ErrComplex) {

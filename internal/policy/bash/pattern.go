@@ -64,6 +64,9 @@ const (
 // a rule that denies or asks. The program may be anywhere and behind wrappers, other
 // options may come between the pattern's operands, and its options may come in any order.
 func (pattern Pattern) Finds(p *Part) (answer Answer) {
+	if p.opaque {
+		answer = Perhaps
+	}
 	for _, run := range p.runs {
 		answer = max(answer, pattern.finds(run))
 	}

@@ -162,7 +162,10 @@ func descent(run []word) Descent {
 			return searched(run)
 		}
 	case "diff":
-		return Compares
+		if slices.ContainsFunc(run, func(w word) bool { return hasOption(w, "--from-file --to-file") }) {
+			return Here
+		}
+		return Operands
 	case "git":
 		switch sub := subcommand(run); {
 		case sub == len(run):

@@ -46,6 +46,8 @@ type Part struct {
 	// runs has words, and each command that they may start through a wrapper.
 	runs  [][]word
 	doubt string
+	// opaque is set if it may run any command besides.
+	opaque bool
 	// A pattern allows the part only if it has at least this many words: it must
 	// spell out a wrapped program, or an option that writes or runs something.
 	least    int
@@ -80,7 +82,7 @@ func (p *Part) needs(index int, why string) {
 // mayRunAnything is for a part that runs text which cannot be seen.
 func (p *Part) mayRunAnything(why string) {
 	p.doubts(why)
-	p.runs = append(p.runs, []word{anything})
+	p.opaque = true
 }
 
 // Parse gives the parts of a command: at least one. Bad syntax is no error, because

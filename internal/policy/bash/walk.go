@@ -39,7 +39,7 @@ func (w *walker) stmt(s *syntax.Stmt, dirs []string) (end ends) {
 		}
 		for i := first; i < len(w.parts) && len(s.Redirs) > 0 && !w.spent(); i++ {
 			w.parts[i].doubts(around.doubt)
-			w.parts[i].runs = append(w.parts[i].runs, around.runs[:min(len(around.runs), 1)]...)
+			w.parts[i].opaque = w.parts[i].opaque || around.opaque
 			w.parts[i].Files = append(w.parts[i].Files, around.Files...)
 			w.words += len(around.Files) * len(dirs)
 		}

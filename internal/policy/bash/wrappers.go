@@ -85,7 +85,7 @@ func (w *walker) follow(p *Part, input *word) ends {
 		p.runs = append(p.runs, run)
 		name := program(run[0].text)
 		wraps := func(from, to int) {
-			if inner := (span{at.from + from, at.from + to}); from < to && !slices.Contains(spans, inner) {
+			if inner := (span{at.from + from, at.from + to}); from < to && !w.over && !slices.Contains(spans, inner) {
 				spans = append(spans, inner)
 				p.needs(inner.from, name+" runs another program")
 				w.over = w.over || len(spans) > maxRuns
@@ -176,6 +176,7 @@ func (w *walker) wrapperOptions(p *Part, name string, own, run []word) {
 		case name == "env" && hasOption(arg, "-S --split-string"):
 			p.mayRunAnything("it runs text as a command")
 			w.inline(p, run[i+2:])
+			return
 		case name == "env" && hasOption(arg, "-C --chdir") || name == "sudo" && hasOption(arg, "-D --chdir"):
 			p.doubts("its folder is not known")
 		case (name == "sudo" || name == "doas") && hasOption(arg, "-s -i --shell --login") && len(own) == len(run):

@@ -19,7 +19,7 @@ const (
 
 var (
 	errTangled = errors.New("a path runs through too many links or folders to follow")
-	errProcess = errors.New("a path runs through a process's working folder in /proc")
+	errProcess = errors.New("a path runs through a process's working folder or descriptor in /proc")
 )
 
 // links remembers, for one call, the files that exist: a link's target, or ""
@@ -57,6 +57,10 @@ func (l *links) resolve(path string) (names []string, err error) {
 		if absent > 0 || len(part) > maxName || strings.Contains(part, "\x00") {
 			absent++
 			continue
+		}
+		// Nor is a descriptor of ours the provider's, which may have a folder open.
+		if bytes.HasPrefix(at, []byte("/proc/")) && bytes.HasSuffix(at[:parent], []byte("/fd")) && strings.Trim(rest, "/") != "" {
+			return nil, errProcess
 		}
 		target, exists, err := l.read(at)
 		switch {

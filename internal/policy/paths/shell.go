@@ -47,6 +47,9 @@ func (s *Search) Word(w Word) Found {
 	}
 	for _, dir := range w.Dirs {
 		s.add(Join(dir, w.Path), level)
+		if strings.Contains(dir, "..") && dir[0] != '~' { // cd cleans a path, and the program then does not
+			s.add(Join(path.Clean(dir), w.Path), level)
+		}
 		if dir != "." && strings.HasPrefix(w.Path, "~") { // ~"/x" is not expanded
 			s.add(dir+"/"+w.Path, maybe)
 		}
