@@ -124,6 +124,11 @@ func (r *Rule) check(d *decoder, n *node) {
 		}
 	}
 	d.checkApprovers(n)
+	for _, key := range []string{"commands", "except_commands"} {
+		for _, item := range n.get(key).scalars() {
+			d.checkCommand(key, item)
+		}
+	}
 	for _, key := range []string{"match", "alternatives"} {
 		for _, item := range n.get(key).scalars() {
 			d.checkID(key, item)
@@ -131,6 +136,15 @@ func (r *Rule) check(d *decoder, n *node) {
 	}
 	for _, item := range n.get("paths").scalars() {
 		d.checkPath("paths", item)
+	}
+}
+
+// checkCommand refuses a pattern that would silently match nothing.
+func (d *decoder) checkCommand(key string, n *node) {
+	if at := strings.IndexFunc(n.text, isLookalike); at >= 0 {
+		d.fail(n.line, "%s has %s", key, lookalike(n.text[at:]))
+	} else if n.plain != nil && strings.Contains(n.text, " - ") {
+		d.fail(n.line, "the command %q looks like several; write them as a list, or put the one in quotes", n.text)
 	}
 }
 

@@ -79,6 +79,8 @@ var faults = []struct {
 	{rule("when: args.a\tin args.b"), 5, "tab inside"},
 	{rule("wen: args.force"), 5, `did you mean "when"?`},
 	{rule("command: [ls]"), 5, `unknown key "command"`},
+	{rule("commands: [git\u00a0push]"), 5, "commands has a non-breaking or unusual space"},
+	{rule("commands: git push - rm"), 5, "looks like several"},
 	{rule("except_commands: [ls]"), 5, "except_commands has no place on an allow rule"},
 	{rule("match: *"), 5, "put it in quotes"},
 	{rule("match: *.shell_run"), 5, "put it in quotes"},

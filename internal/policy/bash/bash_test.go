@@ -170,7 +170,7 @@ func TestClassIsNeverAnInterpreterOrAWrapper(t *testing.T) {
 }
 
 func TestBadPatternsAreRefused(t *testing.T) {
-	for _, text := range []string{"", " ", "git *", "git diff:*", "git {a,b}", "git $X", "a && b", "a | b", "ls > a", "'a", "A=b ls"} {
+	for _, text := range []string{"", " ", "git *", "git diff:*", "git {a,b}", "git $X", "a && b", "a | b", "ls > a", "'a", "A=b ls", "git push, rm"} {
 		if _, err := bash.Compile(text); err == nil {
 			t.Errorf("%q compiles", text)
 		}

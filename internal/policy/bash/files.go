@@ -74,10 +74,9 @@ func (w *walker) redirect(p *Part, redirs []*syntax.Redirect) (input *word) {
 				p.doubts("the target of a redirection is not known")
 			case strings.HasPrefix(target.text, "/dev/tcp/") || strings.HasPrefix(target.text, "/dev/udp/"):
 				p.doubts("it opens a connection")
-			// Opening /dev/stdout anew would truncate a file that `1<file` has put there.
-			case writes && target.text != "/dev/null" && !(among(target.text, "/dev/stdout /dev/stderr") && r.Op != syntax.RdrInOut):
+			case writes && (r.Op == syntax.RdrInOut || !among(target.text, "/dev/null /dev/stdout /dev/stderr")):
 				p.doubts("it writes to a file")
-			case !writes && r.N != nil && r.N.Value != "0":
+			case !writes && r.N != nil && r.N.Value != "0": // after 1<file, >/dev/stdout would empty the file
 				p.doubts("it opens a file on another descriptor")
 			}
 			w.name(p, target, true, writes)

@@ -31,6 +31,9 @@ func Compile(text string) (Pattern, error) {
 		if !word.literal() || syntax.SplitBraces(written) {
 			return nil, fmt.Errorf("%q has a wildcard, braces or a variable, but a pattern is plain words: `git diff` matches whatever follows them", text)
 		}
+		if strings.HasSuffix(written.Lit(), ",") {
+			return nil, fmt.Errorf("%q is one pattern with a comma in it; for several, write a list in [ ]", text)
+		}
 		pattern = append(pattern, word)
 	}
 	switch {

@@ -192,7 +192,7 @@ func (w *walker) call(s *syntax.Stmt, cmd *syntax.CallExpr, dirs []string) ends 
 	}
 	prints := p.words[0].is("echo")
 	for _, word := range p.words {
-		if word.open && !(prints && word.harmless) {
+		if word.open && (!prints || !word.harmless) {
 			p.doubts(doubtOpen)
 		}
 	}

@@ -92,7 +92,8 @@ func (w *walker) follow(p *Part, input *word) ends {
 			}
 		}
 		own := run
-		if kind, ok := wrapperOf(name); ok && !(name == "command" && len(run) > 1 && among(run[1].text, "-v -V")) {
+		looksUp := name == "command" && len(run) > 1 && among(run[1].text, "-v -V")
+		if kind, ok := wrapperOf(name); ok && !looksUp {
 			starts := kind.starts(run)
 			if len(starts) > 0 {
 				own = run[:starts[0]]

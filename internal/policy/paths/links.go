@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -110,6 +111,8 @@ func (l *links) read(path []byte) (target string, exists bool, err error) {
 
 func (l *links) readlink(name string) (string, error) {
 	switch {
+	case l.view != nil && slices.ContainsFunc(l.view.Mounts, func(m Mount) bool { return m.At == name }):
+		return "", nil // most commands then ask the sandbox nothing
 	case l.inside != nil:
 		return l.inside(name)
 	case l.view != nil:
