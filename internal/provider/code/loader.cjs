@@ -31,7 +31,8 @@ function hooks(url, source) {
 function isCommonJS(source) {
   try {
     compileFunction(source, ["exports", "require", "module", "__filename", "__dirname"]);
-    return true;
+    // An await (x) at the top level parses too, as a call of a function of that name.
+    return !/^(\S.*)?\bawait\s*[([]/m.test(source);
   } catch {
     return false;
   }
