@@ -2,7 +2,8 @@
 //
 // The baseline is the least that an MCP gateway built on go-sdk can be: a server
 // that hands each call to a client, and checks and records nothing. actionplane
-// runs with its defaults: token, schema, policy and durable audit.
+// runs with its defaults: token, schema, policy and durable audit. A second table has
+// the built-in tools, with the shell beside Anthropic's sandbox-runtime.
 package main
 
 import (
@@ -43,20 +44,21 @@ func main() {
 	only := flag.String("only", "", "run the scenarios that match this `regexp`")
 	scale := flag.Float64("scale", 1, "multiply the number of calls")
 	binary := flag.String("binary", "", "measure this `actionplane`, in place of one built from the module")
+	node := flag.String("node", "node", "the `program`, Node 22 or later, that runs sandbox-runtime")
 	role := flag.String("role", "", "internal: be the echo server, or the baseline for this URL")
 	flag.Parse()
 	var err error
 	if *role != "" {
 		err = play(*role)
 	} else {
-		err = compare(*binary, *only, *rounds, *scale)
+		err = compare(*binary, *only, *node, *rounds, *scale)
 	}
 	if err != nil {
 		log.Fatal("bench: ", err)
 	}
 }
 
-func compare(binary, only string, rounds int, scale float64) error {
+func compare(binary, only, node string, rounds int, scale float64) error {
 	wanted, err := regexp.Compile(only)
 	if err != nil {
 		return err
@@ -66,13 +68,22 @@ func compare(binary, only string, rounds int, scale float64) error {
 		return err
 	}
 	defer rig.close()
+	if err := compareGateways(rig, wanted, rounds, scale); err != nil {
+		return err
+	}
+	return compareSandbox(rig, wanted, node, rounds, scale)
+}
+
+func compareGateways(rig *rig, wanted *regexp.Regexp, rounds int, scale float64) error {
+	chosen := slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool { return !wanted.MatchString(s.name) })
+	if len(chosen) == 0 {
+		return nil
+	}
+	defer fmt.Println()
 	fmt.Printf("%s/%s, %d CPUs shared by load, gateway and echo server; medians of %d rounds\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), rounds)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\tCPU per call, baseline\tactionplane\tratio (range)\tp50, baseline\tactionplane\tratio (range)\tpeak memory, baseline\tactionplane")
-	for _, s := range scenarios {
-		if !wanted.MatchString(s.name) {
-			continue
-		}
+	for _, s := range chosen {
 		s.calls = int(float64(s.calls) * scale)
 		var base, ours []sample
 		for round := range rounds {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -73,15 +74,28 @@ func newRig(binary string) (*rig, error) {
 
 func (r *rig) close() {
 	_, _ = r.echo.stop()
-	_ = os.RemoveAll(r.dir)
+	_ = removeAll(r.dir)
+}
+
+// removeAll first opens the folders that an overlay leaves, which even their owner cannot list.
+func removeAll(dir string) error {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
 }
 
 func (r *rig) baseline() (gateway, error) { return start(os.Args[0], "-role", r.echo.base) }
 
-// plane starts actionplane on an empty store.
-func (r *rig) plane() (gateway, error) {
+func (r *rig) plane() (gateway, error) { return r.serve(fmt.Sprintf(config, r.echo.base)) }
+
+// serve starts actionplane on an empty store.
+func (r *rig) serve(config string) (gateway, error) {
 	data, file := filepath.Join(r.dir, "data"), filepath.Join(r.dir, "actionplane.yaml")
-	if err := errors.Join(os.RemoveAll(data), os.WriteFile(file, fmt.Appendf(nil, config, r.echo.base), 0o600)); err != nil {
+	if err := errors.Join(removeAll(data), os.WriteFile(file, []byte(config), 0o600)); err != nil {
 		return gateway{}, err
 	}
 	token, err := exec.Command(r.binary, "token", "create", "--data", data, "--name", "bench", "--role", "agent").Output()
