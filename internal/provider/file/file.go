@@ -3,10 +3,12 @@
 package file
 
 import (
+	"context"
 	"fmt"
 
 	"actionplane/internal/action"
 	"actionplane/internal/config"
+	"actionplane/internal/provider"
 	"actionplane/internal/provider/builtin"
 )
 
@@ -26,35 +28,45 @@ func Tools(setting builtin.Setting) []builtin.Tool {
 			`"column":{"type":"integer","minimum":1,"maximum":1e15,"description":"The first byte of that line, to go on in a very long one."},`+
 			limitProperty("lines", readLines, maxRead)),
 		Declared: reads,
-		Run:      builtin.With(read),
+		Run:      asSandbox(read),
 	}, {
 		Name:        "file_write",
 		Description: "Create a file, or replace all of it. Missing folders are made." + where,
 		Schema:      schema(`"path","content"`, `"content":{"type":"string"}`),
 		Declared:    writes,
-		Run:         builtin.With(writer{setting.Contract.Mounts}.write),
+		Run:         asSandbox(writer{setting.Contract.Mounts}.write),
 	}, {
 		Name:        "file_edit",
 		Description: "Replace exact text in a file. old_text must occur once, unless replace_all is set. The file keeps its line endings and encoding." + where,
 		Schema: schema(`"path","old_text","new_text"`,
 			`"old_text":{"type":"string","minLength":1},"new_text":{"type":"string"},"replace_all":{"type":"boolean"}`),
 		Declared: writes,
-		Run:      builtin.With(writer{setting.Contract.Mounts}.edit),
+		Run:      asSandbox(writer{setting.Contract.Mounts}.edit),
 	}, {
 		Name:        "file_list",
 		Description: "List a folder, by default the working one, or find files by glob. It does not enter .git or links." + where,
 		Schema: schema("", globProperty+","+limitProperty("entries", listLimit, 10000)+
 			fmt.Sprintf(`,"depth":{"type":"integer","minimum":1,"maximum":%d,"description":"Levels; by default 1, or all with a glob."}`, maxDepth)),
 		Declared: reads,
-		Run:      builtin.With(list),
+		Run:      asSandbox(list),
 	}, {
 		Name:        "file_search",
 		Description: "Find the lines that match a pattern, in a file or under a folder, by default the working one. It skips binary files, .git and links." + where,
 		Schema: schema(`"pattern"`, `"pattern":{"type":"string","minLength":1,"maxLength":4096,"description":"An RE2 regular expression."},`+
 			`"ignore_case":{"type":"boolean"},`+globProperty+","+limitProperty("lines", searchLimit, 10000)),
 		Declared: reads,
-		Run:      builtin.With(search),
+		Run:      asSandbox(search),
 	}}
+}
+
+// asSandbox is builtin.With for a tool that must be able to open only what the shell can.
+func asSandbox[Arguments any](run func(context.Context, builtin.Call, Arguments) (provider.Answer, error)) func(context.Context, builtin.Call) (provider.Answer, error) {
+	return builtin.With(func(ctx context.Context, call builtin.Call, a Arguments) (answer provider.Answer, err error) {
+		if err := unprivileged(func() { answer, err = run(ctx, call, a) }); err != nil {
+			return answer, builtin.Refuse("%w", err)
+		}
+		return answer, err
+	})
 }
 
 func schema(required, properties string) string {

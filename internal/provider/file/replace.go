@@ -19,11 +19,14 @@ func replace(ctx context.Context, at place, content string, old fs.FileInfo) err
 		return err
 	}
 	defer folder.Close()
-	mode := fs.FileMode(0o644)
+	name, draftName, mode := path.Base(at.name), ".actionplane-"+rand.Text(), fs.FileMode(0o644)
 	if old != nil {
+		// A rename would ask only whether the folder can be written.
+		if err := writable(folder, name); err != nil {
+			return err
+		}
 		mode = old.Mode().Perm()
 	}
-	name, draftName := path.Base(at.name), ".actionplane-"+rand.Text()
 	// A draft that has no name until it is whole is not left behind by a crash.
 	draft, link, err := nameless(folder, mode)
 	if err != nil {
@@ -38,7 +41,7 @@ func replace(ctx context.Context, at place, content string, old fs.FileInfo) err
 	if err == nil && link != nil {
 		err = link(draftName)
 	}
-	if err == nil {
+	if err == nil && old != nil {
 		err = unchanged(folder, name, old)
 	}
 	if err == nil {
@@ -46,13 +49,14 @@ func replace(ctx context.Context, at place, content string, old fs.FileInfo) err
 	}
 	if err != nil {
 		_ = folder.Remove(draftName)
+	} else if old != nil {
+		keepOwner(draft, old) // last, since linking and removing can need its owner
 	}
 	return err
 }
 
 func fill(draft *os.File, content string, old fs.FileInfo) error {
 	if old != nil {
-		keepOwner(draft, old)
 		if err := draft.Chmod(old.Mode().Perm()); err != nil { // whatever the umask
 			return err
 		}
@@ -64,9 +68,6 @@ func fill(draft *os.File, content string, old fs.FileInfo) error {
 }
 
 func unchanged(folder *os.Root, name string, old fs.FileInfo) error {
-	if old == nil {
-		return nil
-	}
 	now, err := folder.Lstat(name)
 	if err != nil || !os.SameFile(old, now) || now.Size() != old.Size() || !now.ModTime().Equal(old.ModTime()) {
 		return errChanged

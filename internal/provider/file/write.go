@@ -72,9 +72,6 @@ func (w writer) change(ctx context.Context, call builtin.Call, name string, comp
 		return "", refuse(at.path, context.Cause(ctx))
 	}
 	content, old, err := compose(at)
-	if err == nil && old != nil && old.Mode()&0o222 == 0 {
-		err = errors.New("its mode makes it read-only; chmod u+w lets it be changed")
-	}
 	if err == nil && !w.inPlace(at) {
 		err = call.Sandbox.Room(int64(len(content)))
 	}

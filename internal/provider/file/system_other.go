@@ -13,3 +13,7 @@ func nameless(*os.Root, fs.FileMode) (*os.File, func(string) error, error) {
 }
 
 func keepOwner(*os.File, fs.FileInfo) {}
+
+func unprivileged(func()) error { return errors.ErrUnsupported }
+
+func writable(*os.Root, string) error { return errors.ErrUnsupported }
