@@ -30,9 +30,9 @@ var hostSettings = []string{
 // hostSettingPrefixes are those whose names have a version.
 var hostSettingPrefixes = []string{"python3", "java", "ld-musl-", "ImageMagick-"}
 
-// procSecrets are the files of /proc that tell of the host's keys or its kernel's memory.
-// The host's root can read them with no capability.
-var procSecrets = []string{"keys", "timer_list", "slabinfo", "vmallocinfo", "pagetypeinfo", "kpageflags", "kpagecount", "kpagecgroup", "tty"}
+// procSecrets are the files of /proc that tell of the kernel's memory and devices. The
+// host's root can read them with no capability.
+var procSecrets = []string{"timer_list", "slabinfo", "vmallocinfo", "pagetypeinfo", "kpageflags", "kpagecount", "kpagecgroup", "tty"}
 
 // base lists what every jail has, beside home and tmp.
 func (s *Spec) base() []helper.Node {

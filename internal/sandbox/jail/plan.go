@@ -40,6 +40,8 @@ func (s *Spec) check() error {
 			return fmt.Errorf("%s is not a clean, absolute path", at)
 		case at == "/" || kernelFolder(at) && !within(at, "/dev/shm"):
 			return fmt.Errorf("nothing can be mounted at %s: give the mount another place with at", at)
+		case s.Image != "" && isProgramLink(s.Image, at):
+			return fmt.Errorf("nothing can be mounted at %s, which the image has behind a link: use the path under /usr", at)
 		case slices.Contains(places[:i], at):
 			return fmt.Errorf("two things are mounted at %s", at)
 		}
@@ -51,6 +53,18 @@ func (s *Spec) check() error {
 		return s.checkLandlock()
 	}
 	return nil
+}
+
+// isProgramLink says whether a path is beneath a link such as /lib. A mount point takes the
+// place of any link on its way, and without one of these no program would start.
+func isProgramLink(image, at string) bool {
+	return slices.ContainsFunc(hostFolders, func(top string) bool {
+		if top == "/opt" || !within(at, top) {
+			return false
+		}
+		_, err := os.Readlink(image + top)
+		return err == nil
+	})
 }
 
 func (s *Spec) checkLandlock() error {
@@ -78,7 +92,7 @@ func (s *Spec) checkLandlock() error {
 var errOldLandlock = errors.New("the landlock tier needs Landlock 6 (Linux 6.12), which this kernel lacks or has turned off")
 
 func notLandlock(what string) error {
-	return fmt.Errorf("the landlock tier cannot %s: that takes user namespaces", what)
+	return fmt.Errorf("the landlock tier cannot %s: allow user namespaces, or do without that", what)
 }
 
 // plan lays out the jail's tree. The jail's folders must exist.
@@ -162,8 +176,11 @@ func shows(n helper.Node) bool { return n.Kind <= helper.Overlay && n.Mask == ""
 // guard adds the mounts that conceal and freeze.
 func (s *Spec) guard(plan *helper.Plan, dir string) error {
 	guards := map[string]helper.Hold{}
+	guards["/proc/keys"] = helper.Conceal
 	for _, name := range procSecrets {
-		guards["/proc/"+name] = helper.Conceal
+		if os.Geteuid() == 0 {
+			guards["/proc/"+name] = helper.Conceal
+		}
 	}
 	for path, hold := range s.protected(dir) {
 		for _, n := range plan.Nodes {
@@ -171,8 +188,10 @@ func (s *Spec) guard(plan *helper.Plan, dir string) error {
 			case n.Kind > helper.Overlay || hold == helper.Freeze && n.Kind != helper.Writable:
 			case within(n.Host, path) && n.Kind == helper.System:
 				guards[n.At] = hold
-			case within(n.Host, path) && n.Kind == helper.Writable:
-				return fmt.Errorf("%s cannot be mounted for writing, since %s is protected", n.Host, path)
+			case within(n.Host, path) && hold == helper.Conceal:
+				return fmt.Errorf("%s cannot be mounted, since %s must be hidden", n.Host, path)
+			case within(n.Host, path):
+				return fmt.Errorf("%s cannot be mounted for writing, since %s must not change", n.Host, path)
 			case within(path, n.Host) && shows(n):
 				at := filepath.Join(n.At, path[len(n.Host):])
 				if innermost(plan.Nodes, at).At != n.At {

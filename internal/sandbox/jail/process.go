@@ -36,9 +36,13 @@ const maxCommand = 8 << 20
 
 // Start runs a command. An error means that it never ran.
 func (j *Jail) Start(command Command) (*Process, error) {
+	full, err := j.storage.full()
+	if err != nil {
+		return nil, err
+	}
 	request := &helper.Message{
 		Op: helper.OpStart, Args: command.Args, Env: lastOfEach(slices.Concat(j.env, command.Env)),
-		Path: cmp.Or(command.Dir, Home(j.spec.Tier, j.spec.Dir)), Terminal: command.Terminal, Full: j.storage.full(),
+		Path: cmp.Or(command.Dir, Home(j.spec.Tier, j.spec.Dir)), Terminal: command.Terminal, Full: full,
 	}
 	size := 0
 	for _, text := range slices.Concat(request.Args, request.Env) {

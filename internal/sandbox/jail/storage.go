@@ -41,10 +41,12 @@ const block = 4096
 // overlay makes a whiteout.
 const slack = 1 << 20
 
-func (s *storage) read(bool) (bool, time.Duration) {
+func (s *storage) read(thorough bool) (bool, time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.update(0)
+	if s.update(0); thorough && s.stirred && time.Now().After(s.due) {
+		s.measure()
+	}
 	return s.used > s.ceiling, timeToUse(s.ceiling-s.used-s.grown, storageRate)
 }
 
@@ -54,7 +56,7 @@ func (s *storage) update(more int64) {
 	err := unix.Statfs(s.jail.spec.Dir, &fs)
 	disk := int64(fs.Blocks-fs.Bfree)*fs.Bsize + int64(fs.Files-fs.Ffree)*block
 	s.grown, s.stirred, s.disk = s.grown+max(0, disk-s.disk), s.stirred || disk != s.disk, disk
-	if err != nil || s.used+s.grown+more > min(s.ceiling, s.limit) && (s.stirred || more > 0) || s.stirred && time.Now().After(s.due) {
+	if err != nil || s.used+s.grown+more > min(s.ceiling, s.limit) && (s.stirred || more > 0) {
 		s.measure()
 	}
 }
@@ -78,15 +80,19 @@ func (s *storage) settle() {
 	s.update(s.limit + 1)
 }
 
-// full says whether the jail is past its limit.
-func (s *storage) full() bool {
+// full says whether the jail is past its limit. Each command that is stopped for that may
+// have added a little, so one that is far past it may run nothing more.
+func (s *storage) full() (bool, error) {
 	if s == nil || !s.over.Load() {
-		return false
+		return false, nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.update(1) // the owner may have made room
-	return s.used > s.limit
+	if s.used-s.limit > s.limit+1<<30 {
+		return true, &QuotaError{"storage", s.limit}
+	}
+	return s.used > s.limit, nil
 }
 
 // unlinked adds up the files that have been deleted but are still open.

@@ -14,7 +14,7 @@ import (
 )
 
 // deepest bounds the descriptors that a walk holds.
-const deepest = 256
+const deepest = 512
 
 // enter opens and lists a folder, whatever mode a command gave it. It follows no link.
 // The function that it returns puts the mode back, and closes the folder.
@@ -27,7 +27,11 @@ func enter(parent int, name string, need uint32) (dir int, names []string, leave
 	if unix.Faccessat2(dir, "", need, unix.AT_EMPTY_PATH|unix.AT_EACCESS) != nil && unix.Fstat(dir, &stat) == nil {
 		_ = unix.Chmod(helper.FDPath(dir), stat.Mode|0o700)
 		leave = func() {
-			_ = unix.Chmod(helper.FDPath(dir), stat.Mode)
+			// Unless a command has changed it meanwhile.
+			var now unix.Stat_t
+			if unix.Fstat(dir, &now) == nil && now.Mode == stat.Mode|0o700 {
+				_ = unix.Chmod(helper.FDPath(dir), stat.Mode)
+			}
 			unix.Close(dir)
 		}
 	}
