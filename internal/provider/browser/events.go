@@ -15,6 +15,7 @@ const (
 	maxTabs  = 6
 	maxNotes = 12
 	maxLoads = 1000
+	maxID    = 500
 	// maxQuote is how much of a page's words a note repeats.
 	maxQuote = 300
 )
@@ -50,7 +51,7 @@ func (b *browser) handle(raw cdp.Event) {
 	defer b.mu.Unlock()
 	if raw.Method == "Fetch.requestPaused" {
 		// One that cannot be read stays paused.
-		if p := new(paused); raw.Decode(p) == nil {
+		if p := new(paused); raw.Decode(p) == nil && len(p.ID+p.NetworkID+p.FrameID) < maxID {
 			b.guard(p)
 		}
 		return
@@ -75,7 +76,7 @@ func (b *browser) handle(raw cdp.Event) {
 		maps.DeleteFunc(b.loading, func(_ string, l load) bool { return l.pageOf != "" && l.pageOf == e.FrameID })
 	case "Network.requestWillBeSent":
 		// Only a worker hears the end of its script, which has no loader. A stream has no end.
-		if b.stirred = time.Now(); e.LoaderID != "" && e.Type != "EventSource" && e.Type != "Media" && len(b.loading) < maxLoads && len(e.RequestID+e.LoaderID) < maxQuote {
+		if b.stirred = time.Now(); e.LoaderID != "" && e.Type != "EventSource" && e.Type != "Media" && len(b.loading) < maxLoads && len(e.RequestID+e.LoaderID) < maxID {
 			l := load{loader: e.LoaderID}
 			if e.Type == "Document" && b.tab(e.FrameID) != nil {
 				l.pageOf = e.FrameID

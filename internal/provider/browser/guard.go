@@ -128,7 +128,7 @@ func (b *browser) probe() {
 	}(b.front())
 }
 
-// admit lets pages load, until settle or shut. dialog is how dialogs are answered.
+// admit lets pages load, until settle or shut. dialog is the answer to any that opens.
 func (b *browser) admit(dialog *string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

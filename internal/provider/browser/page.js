@@ -153,7 +153,7 @@ function (name, args) {
       }
     })(document);
     // Or typing a value as a password too would hide it from the approver.
-    return {values: JSON.stringify(values), passwords: passwords.filter(value => value && !shown.has(value)).slice(0, 20)};
+    return {values: JSON.stringify(values), passwords: passwords.filter(value => value && value.length <= 1000 && !shown.has(value)).slice(0, 20)};
   }
 
   const find = ref => state.elements.get(ref)?.deref();

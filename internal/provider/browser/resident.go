@@ -38,7 +38,7 @@ type browser struct {
 	crashed bool
 	// notes are for the next result.
 	notes []string
-	// dialog, if set, is the answer with which dialogs are accepted.
+	// dialog, if set, accepts any that opens, with that answer.
 	dialog *string
 	traffic
 }
