@@ -42,10 +42,10 @@ var webPages = map[string]string{
 	"/poster":    `<form method=post action=/framed></form><script>onload = () => document.forms[0].submit()</script>`,
 	"/worker.js": `fetch('/worker' + location.search, {method: 'POST'}); new WebSocket('wss://' + location.host + '/socket')`,
 	"/parts": `<div id=host></div><p hidden>Unseen</p><button onclick="this.append(confirm('Sure?'))">Ask</button>
-		<a href=/who download>Download</a><button onclick="open('/popup')">Open</button><button onclick="open('OTHER/popup')">Stray</button>
+		<a href=/who download>Download</a><button onclick="window.open('/popup')">Open</button><button onclick="window.open('OTHER/popup')">Stray</button>
 		<form action=/who><input name=q aria-label=Search></form><img src=OTHER/image><iframe src=OTHER/frame></iframe>
 		<div style="height: 2000px"></div><iframe src=/frame></iframe>
-		<script>host.attachShadow({mode: 'open'}).innerHTML = '<button onclick="this.append(1)">Shadow</button>'</script>`,
+		<script>document.write('Online: ' + navigator.onLine); host.attachShadow({mode: 'open'}).innerHTML = '<button onclick="this.append(1)">Shadow</button>'</script>`,
 	"/frame": `<button onclick="this.append(2)">Framed</button>`,
 	"/popup": `<button onclick="window.close()">Close</button>`,
 	"/long":  strings.Repeat("<p>A line of a long page, in Zoë's words.", 500) + "<p>The end.",

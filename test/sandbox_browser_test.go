@@ -120,7 +120,7 @@ func TestBrowserKeepsToItsDomainsAndCopesWithPages(t *testing.T) {
 	}
 	s.try("navigate", `"url":%q`, s.url+"/admin").Is(denied)
 
-	h.Lacks(t, s.visit("/parts").Says(outside).Text, "Unseen")
+	h.Lacks(t, s.visit("/parts").Says(outside, "Online: true").Text, "Unseen")
 	s.click("Shadow").Says("Shadow1")
 	s.click("Framed").Says("Framed2")
 	s.click("Ask").Says("Sure?", "Askfalse")
@@ -137,4 +137,19 @@ func TestBrowserKeepsToItsDomainsAndCopesWithPages(t *testing.T) {
 	rest := s.do("read", `"offset":%s`, first.Data.Get("next_offset"))
 	h.Equal(t, "the text", first.Data.Text("untrusted_text")+rest.Data.Text("untrusted_text"), strings.Repeat("A line of a long page, in Zoë's words.\n", 500)+"The end.\n")
 	s.got()
+}
+
+func TestBrowserReachesAServerThatTheShellStarted(t *testing.T) {
+	t.Parallel()
+	h.NeedSandbox(t, "python3")
+	s := openWebSite(t)
+	s.bot.Call("web.shell_run", h.Encode(map[string]string{"command": `cd; echo '<form method=post><button>Go</button></form>' > index.html
+		python3 -m http.server -b 127.0.0.1 8000 >/dev/null 2>&1 &
+		until (: </dev/tcp/127.0.0.1/8000) 2>/dev/null; do sleep 0.05; done`})).Is(succeeded)
+	s.do("navigate", `"url":"http://127.0.0.1:8000/"`)
+	asked := s.submit(s.click("Go")).Is(waiting)
+	s.Run("approve", asked.ApprovalID)
+	action := s.Await(asked.ID, failed) // that server takes no POST
+	h.Equal(t, "the effect", action.Text("side_effect"), "unknown")
+	h.Contains(t, action.Text("result"), "HTTP 501", "Unsupported method")
 }

@@ -51,13 +51,13 @@ func (b *browser) handle(raw cdp.Event) {
 	defer b.mu.Unlock()
 	if raw.Method == "Fetch.requestPaused" {
 		// One that cannot be read stays paused.
-		if p := new(paused); raw.Decode(p) == nil && len(p.ID+p.NetworkID+p.FrameID) < maxID {
+		if p := new(paused); cdp.Decode(raw.Params, p) == nil && len(p.ID+p.NetworkID+p.FrameID) < maxID {
 			b.guard(p)
 		}
 		return
 	}
 	var e event
-	if raw.Decode(&e) != nil {
+	if cdp.Decode(raw.Params, &e) != nil {
 		return
 	}
 	switch raw.Method {
@@ -123,6 +123,8 @@ func (b *browser) attach(t *tab) {
 		b.conn.Post(t.session, "Page.enable", nil)
 		b.conn.Post(t.session, "Inspector.enable", nil)
 		b.conn.Post(t.session, "Network.enable", cdp.Params{"maxTotalBufferSize": 1 << 20, "maxResourceBufferSize": 64 << 10, "maxPostDataSize": 1 << 10})
+		// Chromium finds only loopback in a sandbox, and would tell pages that they are offline.
+		b.conn.Post(t.session, "Network.overrideNetworkState", cdp.Params{"offline": false, "latency": 1, "downloadThroughput": -1, "uploadThroughput": -1, "connectionType": "ethernet"})
 		// Or a form's post would be held as the worker's, with its tab stuck in between pages.
 		b.conn.Post(t.session, "Network.setBypassServiceWorker", cdp.Params{"bypass": true})
 		b.conn.Post(t.session, "Page.setInterceptFileChooserDialog", cdp.Params{"enabled": true})

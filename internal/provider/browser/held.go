@@ -26,7 +26,8 @@ type request struct {
 
 // held is a request that waits for browser_submit.
 type held struct {
-	// id is random, so that no other browser and no later request has it.
+	// id is short, or each card would warn that it came from an untrusted result. An
+	// approval is bound to the version, not to it.
 	id string
 	request
 	// tab was in front when frame made the request, to load a page if navigates is set.
@@ -66,7 +67,9 @@ func (b *browser) hold(p *paused) {
 
 // keep adds a request, unless it repeats one. mu is held.
 func (b *browser) keep(h *held) {
-	h.id = "req_" + strings.ToLower(rand.Text()[:10])
+	for h.id == "" || slices.ContainsFunc(b.held, func(other *held) bool { return other.id == h.id }) {
+		h.id = "r" + strings.ToLower(rand.Text()[:4])
+	}
 	for _, other := range b.held {
 		// A page that gave up waiting may try again, while an approver looks at its first try.
 		if other.frame == h.frame && other.navigates == h.navigates && other.method == h.method && other.url == h.url && bytes.Equal(other.body, h.body) {

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"actionplane/internal/action"
 	"actionplane/internal/provider/browser/cdp"
 	"actionplane/internal/provider/builtin"
@@ -54,8 +56,8 @@ func (b *browser) frames(ctx context.Context, t tab) (frames []frame, err error)
 
 // remote is a value in a page: all of it, or else a handle.
 type remote struct {
-	Value any    `json:"value"`
-	ID    string `json:"objectId"`
+	Value jsontext.Value `json:"value"`
+	ID    string         `json:"objectId"`
 }
 
 // scriptError is what page.js has to say of a call that cannot be done.
@@ -82,9 +84,6 @@ func (b *browser) run(ctx context.Context, t tab, frameID string, result any, fu
 		} `json:"exceptionDetails"`
 	}
 	handle, byHandle := result.(*remote)
-	if !byHandle {
-		answer.Result.Value = result
-	}
 	err := b.call(ctx, t.session, "Runtime.callFunctionOn", cdp.Params{
 		"executionContextId": world.ID, "functionDeclaration": script, "returnByValue": !byHandle,
 		"arguments": []cdp.Params{{"value": function}, {"value": append([]any{}, arguments...)}},
@@ -94,6 +93,8 @@ func (b *browser) run(ctx context.Context, t tab, frameID string, result any, fu
 	}
 	if byHandle {
 		*handle = answer.Result
+	} else if err == nil && result != nil {
+		err = cdp.Decode(answer.Result.Value, result)
 	}
 	return err
 }

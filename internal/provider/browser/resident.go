@@ -13,6 +13,7 @@ import (
 	"actionplane/internal/provider/browser/cdp"
 	"actionplane/internal/provider/builtin"
 	"actionplane/internal/sandbox"
+	"actionplane/internal/sandbox/jail"
 )
 
 // patience is how long the browser may take over one command.
@@ -23,6 +24,7 @@ var errHung = errors.New("the page gave no answer in time")
 // browser is one task's Chromium.
 type browser struct {
 	conn     *cdp.Conn
+	process  *jail.Process
 	settings config.Browser
 	idle     *time.Timer
 
@@ -113,8 +115,12 @@ func take(ctx context.Context, setting builtin.Setting, call builtin.Call) (*bro
 	return nil, errors.New("the browser ends as soon as it has started; check the environment's quota of memory and processes")
 }
 
+// farewell tells the model of a browser that has been closed.
 func (b *browser) farewell() string {
 	const next = "browser_navigate starts it again with the same profile; the open page and its held requests are gone."
+	if quota, passed := errors.AsType[*jail.QuotaError](b.process.Wait().Stopped); passed {
+		return fmt.Sprintf("It was stopped: %v. %s", quota, next)
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.crashed {

@@ -27,7 +27,7 @@ var featuresOff = []string{
 	"Reporting", "NetworkErrorLogging", "FedCm", "BackgroundFetch", "Prerender2", "AttributionReporting", "InterestGroupStorage",
 	"BrowsingTopics", "DeviceBoundSessions", "WebPayments", "AutofillServerCommunication", "OptimizationHints", "Translate",
 	"MediaRouter", "NetworkTimeServiceQuerying", "AimEnabled", "HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable",
-	"LocalNetworkAccessChecks", "BackForwardCache", "IsolateSandboxedIframes", "SpareRendererForSitePerProcess",
+	"UseDnsHttpsSvcb", "LocalNetworkAccessChecks", "BackForwardCache", "IsolateSandboxedIframes", "SpareRendererForSitePerProcess",
 }
 
 func flags(profile string, domains, pins []string) []string {
@@ -87,7 +87,7 @@ func start(ctx context.Context, setting builtin.Setting, lease *sandbox.Lease, n
 		complaints <- first
 		_, _ = io.Copy(io.Discard, ends[4]) // or Chromium would block
 	}()
-	b := &browser{settings: settings, turn: make(chan struct{}, 1), traffic: traffic{loading: map[string]load{}}}
+	b := &browser{process: process, settings: settings, turn: make(chan struct{}, 1), traffic: traffic{loading: map[string]load{}}}
 	b.conn = cdp.New(ends[2], ends[1], func() {
 		process.Signal(os.Kill) // Kill would also end what the sandbox's shell has left running
 		<-process.Done()

@@ -46,8 +46,8 @@ type Event struct {
 	Params          jsontext.Value
 }
 
-// Decode reads the event's parameters.
-func (e Event) Decode(params any) error { return json.Unmarshal(e.Params, params, lenient) }
+// Decode reads JSON from the browser.
+func Decode(raw jsontext.Value, into any) error { return json.Unmarshal(raw, into, lenient) }
 
 type message struct {
 	ID      int64          `json:"id"`
@@ -89,7 +89,7 @@ func (c *Conn) Serve(handle func(Event)) {
 		var m message
 		switch {
 		case len(raw) == 0:
-		case json.Unmarshal(raw, &m, lenient) != nil:
+		case Decode(raw, &m) != nil:
 			return
 		case m.Method != "":
 			handle(Event{m.Session, m.Method, m.Params})
@@ -150,7 +150,7 @@ func (c *Conn) Call(ctx context.Context, session, method string, params Params, 
 		if result == nil {
 			return nil
 		}
-		return json.Unmarshal(m.Result, result, lenient)
+		return Decode(m.Result, result)
 	}
 }
 
