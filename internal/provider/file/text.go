@@ -46,7 +46,7 @@ func ImageType(start []byte) string {
 func sniff(ctx context.Context, file io.Reader, buffer []byte) (start []byte, all io.Reader, err error) {
 	n, err := io.ReadFull(file, buffer[:sniffSize])
 	start = buffer[:n]
-	switch err { //nolint:errorlint // ReadFull does not wrap them
+	switch err {
 	case nil:
 		all = io.MultiReader(bytes.NewReader(start), heeding{ctx, file})
 	case io.EOF, io.ErrUnexpectedEOF:
