@@ -100,15 +100,7 @@ func (s *Streams) run(ctx context.Context, call builtin.Call, a Arguments) (prov
 		stop(errGone)
 	}()
 	relayed := w.relay(stream, process.Done())
-	select {
-	case <-process.Done():
-	case <-ctx.Done():
-		process.Kill()
-	}
-	exit := process.Wait()
-	if exit.Stopped != nil {
-		process.Kill()
-	}
+	exit := builtin.Wait(ctx, process)
 	select {
 	case <-relayed:
 	case <-ctx.Done():

@@ -50,15 +50,7 @@ func (j Job) Run(ctx context.Context, call builtin.Call) (*Result, error) {
 	if err != nil {
 		return nil, builtin.Refuse("nothing was run: %w", err)
 	}
-	select {
-	case <-process.Done():
-	case <-ctx.Done():
-		process.Kill()
-	}
-	exit := process.Wait()
-	if exit.Stopped != nil {
-		process.Kill()
-	}
+	exit := builtin.Wait(ctx, process)
 
 	deadline := time.Now().Add(linger)
 	result := &Result{ExitCode: exit.Code, Network: call.Sandbox.Traffic(), Ingress: call.Sandbox.Ingress}
