@@ -82,15 +82,19 @@ type Journal struct {
 }
 
 // Open waits for its turn, and takes back any commit that was cut short.
-func Open(ctx context.Context, dir string) (*Journal, error) {
+func Open(ctx context.Context, dir string) (opened *Journal, _ error) {
 	select {
 	case turn <- struct{}{}:
 	case <-ctx.Done():
 		return nil, fmt.Errorf("it was still waiting for another commit: %w", context.Cause(ctx))
 	}
 	j := &Journal{dir: dir}
+	defer func() {
+		if opened == nil {
+			j.Close()
+		}
+	}()
 	if err := j.load(); err != nil {
-		j.Close()
 		return nil, err
 	}
 	return j, nil
