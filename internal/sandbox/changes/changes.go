@@ -97,11 +97,8 @@ func fromTop(patterns []string) (relative []string) {
 	return relative
 }
 
-// How says, for the record, how hidden files are kept out. It costs the first scan, if there has been none.
-func (w *Workspace) How() string {
-	w.index.Update()
-	return "masked; " + w.index.How()
-}
+// How says, for the record, how hidden files are kept out. That is known once a jail has been laid.
+func (w *Workspace) How() string { return "masked; " + w.index.How() }
 
 // Close stops following.
 func (w *Workspace) Close() { w.index.Close() }

@@ -36,6 +36,11 @@ func (p Paths) picksOrLeadsTo(at string) bool {
 	return p.picks(at) || slices.ContainsFunc(p, func(picked string) bool { return glob.Within(picked, at) })
 }
 
+// touches reports whether a change is picked, or is a whole of which a part is.
+func (p Paths) touches(c *change) bool {
+	return p.picks(string(c.at())) || c.whole && p.picksOrLeadsTo(string(c.at()))
+}
+
 func (s *Set) check(paths Paths) error {
 	for _, picked := range paths {
 		if !slices.ContainsFunc(s.workspace.overlays, func(m mount) bool { return Paths{picked}.picksOrLeadsTo(m.At) }) {
@@ -77,8 +82,8 @@ func (s *Set) propose(ctx context.Context, paths Paths) (*proposal, error) {
 	}
 	p := &proposal{all: all, source: s.written}
 	for _, c := range all {
-		picked := paths.picks(string(c.at()))
-		if c.chosen = picked && c.withheld == ""; c.withheld != "" && (picked || c.whole && paths.picksOrLeadsTo(string(c.at()))) {
+		picked := paths.touches(c)
+		if c.chosen = picked && c.withheld == ""; picked && !c.chosen {
 			p.withheld = append(p.withheld, c)
 		}
 	}
@@ -129,8 +134,10 @@ func (s *Set) Commit(ctx context.Context, sandbox Sandbox, id string, paths Path
 		if err != nil {
 			return err
 		}
-		if report = p.report(); report.Version != version || len(report.Conflicts) > 0 || len(p.changes) == 0 {
+		if report = p.report(); report.Version != version || len(report.Conflicts) > 0 {
 			return report.refusal(version)
+		} else if len(p.changes) == 0 {
+			return s.settle(p.all) // what was only touched hides the host's later edits
 		}
 		if err := s.pin(p.changes); err != nil {
 			return err

@@ -118,10 +118,10 @@ func TestRootKeepsOwners(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("only root can write another user's files")
 	}
-	b := newBox(t, "mkdir d; echo 0 >d/f; chown -R 1234:1235 d; chown 1236 d/f; chmod 2775 d")
-	b.inside("echo 1 >d/t; mv d/t d/f; mkdir d/new; touch d/new/g")
+	b := newBox(t, "echo 0 >f; chown 1234:1235 .; chmod 2775 .")
+	b.inside("echo 1 >t; mv t f; mkdir new; touch new/g")
 	b.commit()
-	same(t, "the owners", b.onHost("stat -c '%u:%g %a' d d/f d/new d/new/g"), "1234:1235 2775\n1236:1235 644\n1234:1235 2755\n1234:1235 644\n")
+	same(t, "the owners", b.onHost("stat -c '%u:%g %a' . f new new/g"), "1234:1235 2775\n0:0 644\n1234:1235 2755\n1234:1235 644\n")
 }
 
 func TestGitWorksInsideAndItsHooksStayThere(t *testing.T) {

@@ -44,7 +44,7 @@ func (s *Set) Discard(ctx context.Context, sandbox Sandbox, paths Paths) (droppe
 
 func chooseToDiscard(all []*change, paths Paths) (chosen int) {
 	for _, c := range all {
-		c.chosen = paths.picks(string(c.at()))
+		c.chosen = paths.touches(c)
 	}
 	folders := above(all)
 	for _, c := range all {

@@ -201,7 +201,7 @@ func (s *Set) lay(spec *jail.Spec, m mount, h hidden) error {
 	return nil
 }
 
-// mirror fills a layer's folder, and makes it look like the host's: an overlay shows the topmost.
+// mirror fills a layer's folder, and gives it the mode and time of the host's: an overlay shows the topmost.
 func mirror(layer, host string, fill func(*tree.Dir) error) error {
 	parent, err := tree.OpenOurs(filepath.Dir(layer))
 	if err != nil {
@@ -219,7 +219,7 @@ func mirrorIn(parent *tree.Dir, name, host string, fill func(*tree.Dir) error) e
 	if err != nil || model.Kind != tree.Folder {
 		return err
 	}
-	return errors.Join(parent.Resemble(name, model.Outline()), parent.SetModified(name, model.Modified))
+	return errors.Join(parent.Chmod(name, model.Mode), parent.SetModified(name, model.Modified))
 }
 
 // layMask makes a layer with a whiteout for each of the host's paths, which are in order.

@@ -36,6 +36,7 @@ const (
 	whySpecial    = "a socket, FIFO or device"
 	whyUnreadable = "it cannot be read on the host"
 	whyMount      = "another file system is mounted there"
+	whyBusy       = "it changed while it was read"
 	whyLong       = "its path is too long"
 	whyHoles      = "a sparse file with more than 1 GiB of holes"
 	whyMode       = "the folder's mode may have been changed on the host"
@@ -111,9 +112,7 @@ func (p *planner) folder(f pair) (stays bool, err error) {
 			break
 		}
 		var kept bool
-		if kept, err = p.entry(f, name); errors.Is(err, tree.ErrChanged) {
-			kept, err = true, nil // the sandbox is running: the next version will have it
-		}
+		kept, err = p.entry(f, name)
 		stays = stays || kept
 	}
 	return stays, err
@@ -130,11 +129,11 @@ func (p *planner) entry(f pair, name string) (stays bool, err error) {
 	host, err := f.host.Stat(name)
 	c := &change{spot: f.child(name), before: host.Outline(), after: outcome(written, host, f.nearest)}
 	c.note, c.chosen = p.noteOf(c.spot, host, f.covered), p.choose(string(c.at()))
-	first, counted := len(p.changes), p.chosen
+	first, counted, hidden := len(p.changes), p.chosen, p.hide.Match(c.host()) || f.path == "" && p.hide.Covers(c.Host)
 	switch {
-	case p.workspace.mountedOver(c.spot), p.hide.Covers(c.host()) && written.Kind == tree.Absent:
+	case p.workspace.mountedOver(c.spot), hidden && written.Kind == tree.Absent:
 		return host.Kind != tree.Absent, nil
-	case p.hide.Covers(c.host()):
+	case hidden:
 		c.before, c.withheld = tree.State{}, whyHidden
 	case len(c.host()) > tree.MaxPath:
 		c.withheld = whyLong
@@ -147,10 +146,14 @@ func (p *planner) entry(f pair, name string) (stays bool, err error) {
 	case host.Kind == tree.Folder && f.covered != 0 && host.Device != f.nearest.Device:
 		c.withheld = whyMount
 	default:
-		if stays, err = p.compare(f, name, c, written, host); !errors.Is(err, fs.ErrPermission) {
+		switch stays, err = p.compare(f, name, c, written, host); {
+		case errors.Is(err, fs.ErrPermission):
+			c.withheld = whyUnreadable
+		case errors.Is(err, tree.ErrChanged):
+			c.withheld = whyBusy
+		default:
 			return stays, err
 		}
-		c.withheld = whyUnreadable
 	}
 	c.whole, p.changes, p.chosen = true, append(p.changes[:first], c), counted
 	return host.Kind != tree.Absent, nil

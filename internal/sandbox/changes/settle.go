@@ -89,7 +89,7 @@ func (t settler) entry(here spot, upper, host *tree.Dir, name string, covered bo
 		return upper.With(name, func(dir *tree.Dir) error { return dir.SetOpaque(covered || dir.Opaque()) })
 	case written.Kind != tree.Folder: // a folder that was removed comes back, with some of its files
 		model, err := host.Stat(name)
-		if err = errors.Join(err, upper.RemoveAll(name), upper.Mkdir(name), upper.Resemble(name, model.Outline())); err != nil {
+		if err = errors.Join(err, upper.RemoveAll(name), upper.Mkdir(name), upper.Chmod(name, model.Mode)); err != nil {
 			return err
 		}
 	}

@@ -173,7 +173,13 @@ func (s *Set) Restore(ctx context.Context, sandbox Sandbox, name string) (saved 
 		}
 		return s.inSnapshots(func(dir, snapshots *tree.Dir) error {
 			return snapshots.With(saved, func(snapshot *tree.Dir) error {
-				return snapshot.Each(func(part string, _ tree.Info) error { return dir.Swap(part, snapshot) })
+				return snapshot.Each(func(part string, _ tree.Info) error {
+					// A folder can be moved only if it can be written.
+					if err := errors.Join(dir.Chmod(part, 0o700), snapshot.Chmod(part, 0o700)); err != nil {
+						return err
+					}
+					return dir.Swap(part, snapshot)
+				})
 			})
 		})
 	})

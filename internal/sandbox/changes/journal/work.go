@@ -219,7 +219,11 @@ func (t *task) put() error {
 	}
 	return t.in(func(parent *tree.Dir, name string) error {
 		if t.After.Kind == tree.Folder {
-			return parent.Mkdir(name)
+			if err := parent.Mkdir(name); err != nil {
+				return err
+			}
+			pause()
+			return t.setMode(parent, name, t.After.Mode|open)
 		}
 		if replace {
 			if err := t.untouched(parent, name); err != nil {
@@ -230,20 +234,22 @@ func (t *task) put() error {
 	})
 }
 
-// shut gives a folder its mode. It keeps the setgid and sticky bits that it has, or has inherited.
 func (t *task) shut() error {
 	if t.After.Kind != tree.Folder {
 		return nil
 	}
-	return t.in(func(parent *tree.Dir, name string) error {
-		now, err := parent.Stat(name)
-		if err != nil || now.Kind != tree.Folder {
-			return errors.Join(err, tree.ErrChanged)
-		}
-		state := t.After
-		state.Mode |= now.Mode &^ tree.Permissions
-		return parent.Resemble(name, state)
-	})
+	return t.in(func(parent *tree.Dir, name string) error { return t.setMode(parent, name, t.After.Mode) })
+}
+
+// setMode leaves a folder the setgid and sticky bits that it has, or has inherited.
+func (t *task) setMode(parent *tree.Dir, name string, mode uint32) error {
+	now, err := parent.Stat(name)
+	if err != nil || now.Kind != tree.Folder {
+		return errors.Join(err, tree.ErrChanged)
+	}
+	state := t.After
+	state.Mode = mode | now.Mode&^tree.Permissions
+	return parent.Resemble(name, state)
 }
 
 // inFolders runs f in each folder above a task that is there.

@@ -90,15 +90,17 @@ func (x *Index) Seek(globs glob.List) {
 	}
 }
 
-// Update brings the index up to date, and returns a time in nanoseconds: what has changed
-// so far has no later ctime, and what changes from now on has a later one. While nothing
-// changes, the time stays the same.
+// Update brings the index up to date, and returns a time in nanoseconds: what has changed in
+// an overlay so far has no later ctime, and what changes from now on has a later one. While
+// nothing changes, the time stays the same.
 func (x *Index) Update() (mark int64) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.catchUp() || len(x.polled) > 0 { // polling does not show a write to a file
 		x.mark = max(time.Now().UnixNano(), x.mark+1)
-		awaitFileClock(x.mark)
+		if slices.ContainsFunc(x.roots, func(r *root) bool { return r.Overlay }) {
+			awaitFileClock(x.mark)
+		}
 	}
 	return x.mark
 }
