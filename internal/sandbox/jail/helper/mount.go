@@ -190,7 +190,14 @@ func refresh(overlays []int) error {
 	for _, tree := range overlays {
 		context, err := unix.Fspick(tree, "", unix.FSPICK_CLOEXEC|unix.FSPICK_EMPTY_PATH)
 		if err == nil {
-			err = unix.FsconfigReconfigure(context)
+			var state unix.Statfs_t
+			// Unless told otherwise, it would ask for a read-only one to be made writable.
+			if err = unix.Fstatfs(tree, &state); err == nil && state.Flags&unix.ST_RDONLY != 0 {
+				err = unix.FsconfigSetFlag(context, "ro")
+			}
+			if err == nil {
+				err = unix.FsconfigReconfigure(context)
+			}
 			unix.Close(context)
 		}
 		if err != nil {
