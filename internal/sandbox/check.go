@@ -201,7 +201,6 @@ func (e *Environment) checkMounts(g *ground, terms map[string]jail.Term) (err er
 	if err != nil {
 		return e.unmet("mounts", "make the folders readable", "%v", err)
 	}
-	g.enforced["hide"] = g.workspace.How()
 	return nil
 }
 
@@ -215,6 +214,7 @@ func (e *Environment) try(g *ground, dir string) error {
 		return e.unmet("mounts", "see what `actionplane doctor` says of this machine, and check the folders", "a sandbox cannot be built: %v", err)
 	}
 	defer r.close()
+	g.enforced["hide"] = g.workspace.How()
 	if err := r.checkWorkdir(); err != nil {
 		return e.unmet("workdir", "name a folder in one of the mounts", "%s: %v", r.workdir, err)
 	}

@@ -75,6 +75,7 @@ func (r *run) close() {
 		}
 	}
 	r.jail.Close()
+	_ = r.changes.Note() // without its notes, a commit is only quicker to see a conflict
 	if r.gate != nil {
 		r.gate.Close()
 	}
