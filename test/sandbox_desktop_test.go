@@ -196,6 +196,25 @@ func TestAllowedInputReachesAScreenThatIsNeverStill(t *testing.T) {
 	d.holds("typed", "now\n")
 }
 
+func TestToolItselfChecksTheApprovedVersion(t *testing.T) {
+	t.Parallel()
+	d := openDesk(t, "ask")
+	config, err := os.ReadFile(d.Config)
+	h.Must(t, err)
+	// Neither version changes with the clock, so the chain lets both approvals stand.
+	d.Reload(string(config) + `
+capabilities:
+  pc.desktop_keys: {preview: {call: pc.desktop_preview, version: preview.display}}
+  pc.desktop_type: {preview: {call: pc.desktop_preview, version: preview.layout}}
+`)
+	d.open("clock").Is(succeeded)
+	asked := d.call("keys", `{"keys":"n o"}`).Is(waiting)
+	d.Run("approve", asked.ApprovalID)
+	h.Contains(t, d.Await(asked.ID, failed), `"side_effect":"none"`, "it was not sent")
+	d.approved(d.call("type", `{"text":"yes\n"}`))
+	d.holds("typed", "yes\n")
+}
+
 func TestDesktopRefusesWhatItCannotDoBeforeAnybodyIsAsked(t *testing.T) {
 	t.Parallel()
 	d := openDesk(t, "ask")

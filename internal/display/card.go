@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"actionplane/internal/action"
 	"actionplane/internal/approval"
 	"actionplane/internal/chain"
+	"actionplane/internal/rawjson"
 )
 
 // Card writes a request for approval. With no saver, it says where the pictures are served.
@@ -35,7 +37,7 @@ func Card(w io.Writer, card approval.Card, save Saver) {
 	}
 	field(w, "Action", fmt.Sprintf("%s (%s)", card.ActionID, card.ActionState))
 	if len(card.Drift) > 0 {
-		changes(w, "Changed since "+card.Replaces+" was approved, which is void", card.Drift, "now")
+		changes(w, "Changed since "+card.Replaces+" was approved, which is void", drift(card), "now")
 	}
 	preview(w, card.Preview, save)
 	if card.SubmittedArguments != nil {
@@ -45,6 +47,21 @@ func Card(w io.Writer, card approval.Card, save Saver) {
 		Value(w, "  ", "Fixed by the config", card.Fixed)
 	}
 	Value(w, "  ", "Arguments", card.Arguments)
+}
+
+// drift leaves out a version that is a digest, where other fields say what changed.
+func drift(card approval.Card) []action.Change {
+	const digest = 32
+	if card.Preview == nil || len(card.Preview.Version) < digest {
+		return card.Drift
+	}
+	rest := slices.DeleteFunc(slices.Clone(card.Drift), func(change action.Change) bool {
+		return change.Path == "/version" && rawjson.Text(change.After) == card.Preview.Version
+	})
+	if len(rest) == 0 {
+		return card.Drift
+	}
+	return rest
 }
 
 func undo(card approval.Card) string {
