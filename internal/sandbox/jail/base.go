@@ -20,7 +20,7 @@ var hostFolders = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", 
 // hostSettings are the parts of /etc that programs need. None is a place for a key or a
 // password: npmrc, pip.conf and gitconfig are left out, and ssl is there only in part.
 var hostSettings = []string{
-	"alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime", "timezone", "os-release", "debian_version",
+	"alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime", "os-release", "debian_version",
 	"ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "crypto-policies",
 	"pki/ca-trust", "pki/java", "pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf",
 	"fonts", "X11", "chromium", "chromium.d", "terminfo", "inputrc", "mime.types", "protocols", "services",

@@ -144,9 +144,6 @@ func (c *cgroups) remove() {
 	}
 }
 
-// count reads a number from a file of names and numbers.
-func (g *cgroup) count(file, name string) int64 { return field(helper.Read(g.fd, file), name+" ") }
-
 // field reads the number after a label that starts a line.
 func field(text, label string) int64 {
 	_, rest, _ := strings.Cut("\n"+text, "\n"+label)

@@ -37,7 +37,7 @@ func (j *Jail) hold(plan *helper.Plan) {
 	case limits.Memory <= 0:
 	case g != nil:
 		file := map[int]string{1: "memory.oom_control", 2: "memory.events"}[g.version]
-		watch("memory", j.byCgroup("memory"), limits.Memory, g.events(file, "oom_kill"))
+		watch("memory", j.byCgroup("memory"), limits.Memory, j.enforcements(g, file, "oom_kill"))
 	default:
 		plan.Data = int(2*min(limits.Memory, math.MaxInt64/4) + 2<<30)
 		watch("memory", "a watch on the total, and RLIMIT_DATA", limits.Memory, j.readMemory)
@@ -46,7 +46,7 @@ func (j *Jail) hold(plan *helper.Plan) {
 	switch g := j.cgroups.by["pids"]; {
 	case limits.Processes <= 0:
 	case g != nil:
-		watch("processes", j.byCgroup("pids"), int64(limits.Processes), g.events("pids.events", "max"))
+		watch("processes", j.byCgroup("pids"), int64(limits.Processes), j.enforcements(g, "pids.events", "max"))
 	case os.Geteuid() == 0: // which the kernel exempts from RLIMIT_NPROC
 		watch("processes", "a watch on the count", int64(limits.Processes), j.readProcesses)
 	default:
@@ -104,9 +104,7 @@ func (j *Jail) holdCPU(plan *helper.Plan) Term {
 	if want < 1 || len(cores) == 0 {
 		return Term{Why: "less than one core takes the cpu controller of a cgroup", Fix: "ask for whole cores, or " + cgroupsFix}
 	}
-	for range int(min(want, float64(len(cores)))) {
-		plan.Cores = append(plan.Cores, 0)
-	}
+	plan.Cores = make([]int, int(min(want, float64(len(cores)))))
 	first := int(nextCore.Add(uint32(len(plan.Cores))))
 	for i := range plan.Cores {
 		plan.Cores[i] = cores[(first+i)%len(cores)]

@@ -33,6 +33,9 @@ func TestAMemoryHogIsStopped(t *testing.T) {
 		b.says(play("hog")+"16 30ms", "")
 		b.stops(play("hog")+"256 20s; true", "memory")
 		b.stops("for i in 1 2 3 4; do "+play("hog")+"40 20s & done; wait", "memory")
+		if b.cgroups.by["memory"] == nil {
+			b.outcomes("memfd ENOSYS")
+		}
 		if tier == Namespaces {
 			b.stops("head -c 200M /dev/zero >/dev/shm/big", "memory")
 			b.says("ls /dev/shm", "")
@@ -99,6 +102,17 @@ func TestWhatIsLeftInTheBackgroundCountsToo(t *testing.T) {
 	b.stops("echo >/w/more", "storage")
 	b.says("rm /w/*", "")
 	b.says("echo >/w/more", "")
+}
+
+func TestAJailFarPastItsStorageRunsNothing(t *testing.T) {
+	t.Parallel()
+	dir := newFolder(t, "home"+strings.Repeat("/d", deepest+1)+"/", "")
+	b := open(t, Spec{Dir: dir, Limits: Limits{Storage: 1 << 30}})
+	if _, err := b.Start(Command{Args: []string{"true"}}); !errors.As(err, new(*QuotaError)) {
+		t.Errorf("with a tree too deep to measure: %v", err)
+	}
+	must(t, RemoveAll(dir+"/home/d"))
+	b.says("echo x >f", "")
 }
 
 func TestCPU(t *testing.T) {

@@ -91,7 +91,6 @@ func cause(err error) string {
 
 // diagnose says why a jail could not be built, given a way to read the kernel's settings.
 func diagnose(tier Tier, err error, setting func(name string) string) (why, fix string) {
-	const weaker = "; or accept the weaker landlock tier"
 	denied := errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES)
 	started := errors.As(err, new(*helper.Failure))
 	switch {
@@ -99,20 +98,20 @@ func diagnose(tier Tier, err error, setting func(name string) string) (why, fix 
 		return err.Error(), "allow user namespaces, or use Linux 6.12 or later with landlock in its lsm= list"
 	case tier == Landlock:
 	case errors.Is(err, unix.ENOSPC) && !started && setting("user/max_user_namespaces") == "0":
-		return "user namespaces are turned off (user.max_user_namespaces is 0)", "sysctl -w user.max_user_namespaces=15000" + weaker
+		return "user namespaces are turned off (user.max_user_namespaces is 0)", "sysctl -w user.max_user_namespaces=15000"
 	case errors.Is(err, unix.ENOSPC) && !started:
-		return `no more namespaces may be made, which the kernel calls "no space left on device"`, "raise the sysctls user.max_*_namespaces, or run fewer sandboxes" + weaker
+		return `no more namespaces may be made, which the kernel calls "no space left on device"`, "raise the sysctls user.max_*_namespaces, or run fewer sandboxes"
 	case denied && setting("kernel/unprivileged_userns_clone") == "0":
-		return "only root may make user namespaces (kernel.unprivileged_userns_clone is 0)", "sysctl -w kernel.unprivileged_userns_clone=1" + weaker
+		return "only root may make user namespaces (kernel.unprivileged_userns_clone is 0)", "sysctl -w kernel.unprivileged_userns_clone=1"
 	case denied && failedAt(err, helper.StepProc) && setting("kernel/apparmor_restrict_unprivileged_userns") != "1":
 		return "a new /proc cannot be mounted, as in a container that masks parts of its own",
-			"start the container with --security-opt systempaths=unconfined (Podman: unmask=ALL; Kubernetes: procMount: Unmasked)" + weaker
+			"start the container with --security-opt systempaths=unconfined (Podman: unmask=ALL; Kubernetes: procMount: Unmasked)"
 	case denied && setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
 		return "AppArmor restricts user namespaces, as it does by default from Ubuntu 24.04",
-			"copy packaging/apparmor/actionplane to /etc/apparmor.d and load it with apparmor_parser -r (in a container: --security-opt seccomp=unconfined, apparmor=unconfined and systempaths=unconfined)" + weaker
+			"install this program in /usr/local/bin, copy packaging/apparmor/actionplane to /etc/apparmor.d and load it with apparmor_parser -r (in a container: --security-opt seccomp=unconfined, apparmor=unconfined and systempaths=unconfined)"
 	case denied:
 		return "namespaces are refused here, as in a container with the default profile (" + err.Error() + ")",
-			"start the container with --security-opt seccomp=unconfined, apparmor=unconfined and systempaths=unconfined; under systemd, drop RestrictNamespaces" + weaker
+			"start the container with --security-opt seccomp=unconfined, apparmor=unconfined and systempaths=unconfined; under systemd, drop RestrictNamespaces"
 	case errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EINVAL):
 		return "this kernel lacks something that a sandbox needs (" + err.Error() + ")", "use Linux 5.14 or later, built with user namespaces and seccomp"
 	}

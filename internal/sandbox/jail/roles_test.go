@@ -78,6 +78,19 @@ var roles = map[string]func(args []string){
 		defer j.Close()
 		sure(j.Start(Command{Args: []string{"sh", "-c", args[1]}, Files: []*os.File{nil, os.Stdout}})).Wait()
 	},
+	// nested mounts a folder that has another file system beneath it.
+	"nested": func(args []string) {
+		ownUserNamespace()
+		host, dir := args[0], args[1]
+		sure(0, unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
+		sure(0, unix.Mount("tmpfs", host+"/sub", "tmpfs", 0, ""))
+		sure(0, os.WriteFile(host+"/sub/file", []byte("seen\n"), 0o644))
+		j := sure(New(Spec{Tier: Namespaces, Dir: dir, Mounts: []Mount{{Host: host, At: "/w"}}}))
+		sure(j.Start(Command{Args: []string{"sh", "-c", "cat /w/sub/file; touch /w/sub/new || echo refused"}, Files: []*os.File{nil, os.Stdout}})).Wait()
+		j.Close()
+		_, err := New(Spec{Tier: Namespaces, Dir: dir, Mounts: []Mount{overlay(dir, host, "/w")}})
+		fmt.Println(err)
+	},
 	// masked probes where a part of /proc is covered, as in a container.
 	"masked": func(args []string) {
 		ownUserNamespace()
@@ -164,6 +177,10 @@ var calls = map[string]func() error{
 	},
 	"setuid": func() error {
 		_, err := unix.Open("made", unix.O_CREAT|unix.O_WRONLY, 0o4755)
+		return err
+	},
+	"memfd": func() error {
+		_, err := unix.MemfdCreate("test", 0)
 		return err
 	},
 	"affinity": func() error {

@@ -114,8 +114,8 @@ func (s *storage) unlinked() (total int64) {
 				continue
 			}
 			seen[[2]uint64{stat.Dev, stat.Ino}] = true
-			// What is in /dev/shm is counted as memory.
-			if n, _ := unix.Readlink(path, buffer[:]); !strings.HasPrefix(string(buffer[:max(n, 0)]), "/dev/shm/") {
+			n, _ := unix.Readlink(path, buffer[:])
+			if name := string(buffer[:max(n, 0)]); !strings.HasPrefix(name, "/dev/shm/") && !strings.HasPrefix(name, "/memfd:") { // those are memory
 				total += stat.Blocks * 512
 			}
 		}

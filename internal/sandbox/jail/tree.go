@@ -172,16 +172,12 @@ func (j *Jail) Readlink(path string) (string, error) {
 
 // Terminal opens a pseudo-terminal of the jail's own.
 func (j *Jail) Terminal() (master, slave *os.File, err error) {
-	path := "/dev/pts/ptmx"
-	if j.spec.Tier == Landlock {
-		path = "/dev/ptmx"
-	}
-	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
+	const path, flags = "/dev/ptmx", unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
 	var fd int
 	if j.spec.Tier == Landlock {
 		fd, err = unix.Open(path, flags|unix.O_NONBLOCK, 0)
 	} else {
-		err = j.tree.with(path, func(handle int) (err error) {
+		err = j.tree.with("/dev/pts/ptmx", func(handle int) (err error) {
 			fd, err = unix.Open(helper.FDPath(handle), flags|unix.O_NONBLOCK, 0)
 			return err
 		})

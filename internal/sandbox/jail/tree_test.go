@@ -19,14 +19,14 @@ func TestAnOverlayKeepsTheHostAsItWas(t *testing.T) {
 	m := overlay(dir, host, "/w")
 	m.Mask = dir + "/mask"
 	must(t, unix.Mknod(m.Mask+"/hidden", unix.S_IFCHR, 0))
-	spec := Spec{Dir: dir, Mounts: []Mount{m}}
+	spec := Spec{Dir: dir, Mounts: []Mount{m, {Host: host, At: "/ro"}}}
 	b := open(t, spec)
 	b.says("cd /w; echo new >edit; rm gone; mkdir made; ls | xargs", "edit made")
 
-	b.refuses("cat /w/late")
+	b.refuses("cat /w/late", "cat /ro/late")
 	must(t, os.WriteFile(host+"/late", []byte("seen"), 0o644))
 	must(t, b.Refresh())
-	b.says("cat /w/late", "seen")
+	b.says("cat /w/late /ro/late", "seenseen")
 
 	must(t, b.helper.Kill())
 	<-b.Done()
@@ -97,6 +97,14 @@ func TestMountsThatCannotBeAreRefused(t *testing.T) {
 	}
 	if got := listing(host); got != "link sub" {
 		t.Errorf("the host has %s", got)
+	}
+}
+
+func TestAMountBeneathAMount(t *testing.T) {
+	t.Parallel()
+	out := elsewhere(t, "nested", newFolder(t, "sub/", ""), newFolder(t))
+	if !strings.HasPrefix(out, "seen\nrefused\n") || !strings.Contains(out, "mounted beneath it") {
+		t.Error(out)
 	}
 }
 

@@ -34,6 +34,8 @@ func equals(argument, value uint32) test  { return test{16 + 8*argument, value, 
 func differs(argument, value uint32) test { return test{16 + 8*argument, value, unix.BPF_JEQ, true} }
 func has(argument, bits uint32) test      { return test{16 + 8*argument, bits, unix.BPF_JSET, false} }
 
+func above(argument, value uint32) test { return test{16 + 8*argument, value, unix.BPF_JGT, false} }
+
 // upper looks at the other half.
 func (t test) upper() test {
 	t.offset += 4

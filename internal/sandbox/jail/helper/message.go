@@ -52,7 +52,8 @@ type Plan struct {
 	// Nodes and Guards are sorted by At.
 	Nodes  []Node
 	Guards []Guard
-	// These are rlimits, and the size of /dev/shm. Zero is none.
+	// These are rlimits, and the size of /dev/shm. Zero is none. Data is set only
+	// where memory is watched, for want of a cgroup.
 	Data, FileSize, Tasks, Shared int
 	// Cores, if set, are the only ones that commands may use.
 	Cores []int

@@ -156,7 +156,9 @@ func (b *builder) overlay(p *part) (int, error) {
 		attributes, options = plain, append(options, "upperdir", FDPath(p.upper), "workdir", FDPath(p.work), "volatile", "")
 	}
 	tree, err := fresh("overlay", attributes, options...)
-	if err != nil {
+	if is(err, unix.EINVAL) {
+		return -1, failed(StepOverlay+" on "+p.Host+" (if another file system is mounted beneath it, mount the parts one by one, or use mode rw)", err)
+	} else if err != nil {
 		return -1, failed(StepOverlay+" on "+p.Host, err)
 	}
 	if p.At != "/" {

@@ -67,6 +67,13 @@ func filter(plan *Plan) error {
 			p.refuse(unix.SYS_IOCTL, unix.EOPNOTSUPP, equals(1, request))
 		}
 	}
+	if plan.Data > 0 {
+		// Memory that no process maps is hidden from the watch. Programs fall back on /dev/shm.
+		p.refuse(unix.SYS_MEMFD_CREATE, unix.ENOSYS)
+		p.refuse(unix.SYS_MEMFD_SECRET, unix.ENOSYS)
+		p.refuse(unix.SYS_SHMGET, unix.ENOMEM, above(1, 64<<10))
+		p.refuse(unix.SYS_SHMGET, unix.ENOMEM, above(1, 0).upper())
+	}
 	if len(plan.Cores) > 0 {
 		p.refuse(unix.SYS_SCHED_SETAFFINITY, unix.EPERM)
 	}
@@ -76,9 +83,7 @@ func filter(plan *Plan) error {
 	if plan.Landlock {
 		p.refuseHost()
 	} else {
-		// Others, such as vsock, are not held by a network namespace.
-		p.refuse(unix.SYS_SOCKET, unix.EAFNOSUPPORT, differs(0, unix.AF_UNIX), differs(0, unix.AF_INET), differs(0, unix.AF_INET6), differs(0, unix.AF_NETLINK))
-		p.refuse(unix.SYS_SOCKET, unix.EPROTONOSUPPORT, equals(0, unix.AF_NETLINK), differs(2, unix.NETLINK_ROUTE), differs(2, unix.NETLINK_SOCK_DIAG), differs(2, unix.NETLINK_KOBJECT_UEVENT))
+		p.refuseRareSockets()
 	}
 	p.refuse(unix.SYS_SOCKETPAIR, unix.EAFNOSUPPORT, differs(0, unix.AF_UNIX))
 	p = append(p, verdict(unix.SECCOMP_RET_ALLOW))
@@ -88,6 +93,22 @@ func filter(plan *Plan) error {
 		return errno
 	}
 	return nil
+}
+
+// refuseRareSockets leaves those that ordinary programs use. Some others, such as vsock,
+// are not held by a network namespace, and asking for one can load a kernel module.
+func (p *program) refuseRareSockets() {
+	noneOf := func(argument uint32, values ...uint32) (tests []test) {
+		for _, value := range values {
+			tests = append(tests, differs(argument, value))
+		}
+		return tests
+	}
+	p.refuse(unix.SYS_SOCKET, unix.EAFNOSUPPORT, noneOf(0, unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK)...)
+	p.refuse(unix.SYS_SOCKET, unix.EPROTONOSUPPORT, append(
+		noneOf(2, unix.NETLINK_ROUTE, unix.NETLINK_SOCK_DIAG, unix.NETLINK_KOBJECT_UEVENT), equals(0, unix.AF_NETLINK))...)
+	p.refuse(unix.SYS_SOCKET, unix.EPROTONOSUPPORT, append(
+		noneOf(2, 0, unix.IPPROTO_TCP, unix.IPPROTO_UDP, unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6), differs(0, unix.AF_NETLINK))...)
 }
 
 // modeCall is a system call that sets a file's mode, with the places of its arguments.

@@ -1,0 +1,72 @@
+//go:build linux && (amd64 || arm64)
+
+package jail
+
+import (
+	"os"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"actionplane/internal/sandbox/jail/helper"
+)
+
+// launch starts the helper and waits for its end. The kernel kills it when the thread
+// that started it goes, so this keeps that thread for as long.
+func (j *Jail) launch(launched chan<- error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	err := j.startHelper()
+	if launched <- err; err != nil {
+		return
+	}
+	state, _ := j.helper.Wait()
+	j.status = state.String()
+	close(j.exited)
+}
+
+func (j *Jail) startHelper() (err error) {
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer null.Close()
+	files := []uintptr{null.Fd(), null.Fd(), null.Fd()}
+	for _, conn := range []**helper.Conn{&j.control, &j.work, &j.events} {
+		pair, failed := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+		if failed != nil {
+			return failed
+		}
+		defer unix.Close(pair[1])
+		_ = unix.SetNonblock(pair[0], true)
+		*conn, files = helper.NewConn(pair[0]), append(files, uintptr(pair[1]))
+		defer func() {
+			if err != nil {
+				(*conn).Close()
+			}
+		}()
+	}
+	sys := &syscall.SysProcAttr{Setsid: true}
+	if j.cgroups.unified != nil {
+		sys.UseCgroupFD, sys.CgroupFD = true, j.cgroups.unified.fd
+	}
+	// Without namespaces the helper must outlive its owner, to end the commands itself.
+	if j.spec.Tier == Namespaces {
+		sys.Pdeathsig = syscall.SIGKILL
+		sys.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
+			unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
+		sys.UidMappings = []syscall.SysProcIDMap{{ContainerID: agentID, HostID: os.Geteuid(), Size: 1}}
+		sys.GidMappings = []syscall.SysProcIDMap{{ContainerID: agentID, HostID: os.Getegid(), Size: 1}}
+		// An overlay acts with the capabilities of whoever mounted it.
+		sys.AmbientCaps = []uintptr{
+			unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SYS_RESOURCE, unix.CAP_SETPCAP, unix.CAP_KILL,
+			unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH, unix.CAP_FOWNER, unix.CAP_CHOWN, unix.CAP_FSETID,
+		}
+	}
+	pid, err := syscall.ForkExec("/proc/self/exe", []string{helper.Name}, &syscall.ProcAttr{Dir: "/", Env: helper.Env, Files: files, Sys: sys})
+	if err == nil {
+		j.helper, err = os.FindProcess(pid)
+	}
+	return err
+}
