@@ -70,7 +70,7 @@ func (y *yard) sh(command string, options ...h.Option) string {
 
 func (y *yard) task() string {
 	y.t.Helper()
-	return y.bot.Post("/v1/tasks", `{}`).Is(http.StatusCreated).Text("id")
+	return y.bot.Post("/v1/tasks", `{}`).Is(http.StatusOK).Text("id")
 }
 
 // sleepers starts processes that have left their command's session, and waits for them.

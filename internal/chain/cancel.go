@@ -23,6 +23,9 @@ func (c *Chain) Cancel(by action.Actor, id, reason string) (*action.Action, erro
 	if a, err = c.cancel(a, action.Note{By: by, At: action.Now(), Reason: c.clean(reason, maxText)}); err != nil {
 		return nil, err
 	}
+	if a.State.Final() && a.Actor.Key() == by.Key() { // its caller has the outcome, so the same call is a new one
+		c.Store.Collect(a)
+	}
 	return shown(by, a), nil
 }
 

@@ -88,7 +88,7 @@ func (d desk) follow(ctx context.Context, view action.View) (_ action.View, err 
 // changes calls a tool. The operator decides at once whatever that asks.
 func (a *app) changes(ctx context.Context, d desk, tool string, paths []string, yes bool) error {
 	view, err := d.call(ctx, tool, paths)
-	if err == nil && view.State == action.WaitingApproval {
+	for err == nil && view.State == action.WaitingApproval { // again, if the diff has changed since it was shown
 		view, err = a.decideOwn(ctx, d, view, yes)
 	}
 	switch {
