@@ -164,3 +164,50 @@ func TestPromise8AServerWithASecretSharesNoSandboxWithAShell(t *testing.T) {
 	y := newYard(t, notebookConfig("", `, env: {KEY: "${secret:api}"}`)).open()
 	y.bot.Call("book.note", `{}`).Is(failed).Says("is given a secret", "environment of its own")
 }
+
+func TestTheWeakerTierIsUsedOnlyWhereItIsAccepted(t *testing.T) {
+	t.Parallel()
+	h.NeedSandbox(t, "unshare", "bash")
+	p := h.New(t, "")
+	p.Write("project/file", "shown")
+	outside := p.Write("outside.txt", "canary-outside")
+	// The plane runs in a user namespace of its own, in which no further one may be made.
+	blocked := func(terms string, args ...string) string {
+		p.Write("actionplane.yaml", `version: 1
+providers: {ws: {builtin: shell, environment: e}}
+environments: {e: {hide: "**/.env", `+terms+`}}
+policy: {rules: [{id: all, match: "*", decision: allow, waive: [irreversible]}]}`)
+		cmd := p.Command(t.Context(), args...)
+		cmd.Path = "/usr/bin/unshare"
+		cmd.Args = append([]string{"unshare", "-Ur", "sh", "-c", `echo 0 >/proc/sys/user/max_user_namespaces && exec "$@"`, "-"}, cmd.Args...)
+		said, _ := cmd.CombinedOutput() // what it says tells
+		return string(said)
+	}
+	const rw = "mounts: [{host: project, mode: rw}]"
+	if said := blocked(rw, "doctor"); !strings.Contains(said, "Landlock") {
+		t.Skipf("this kernel has no Landlock 6:\n%s", said)
+	}
+	call := []string{"call", "ws.shell_run", "--json", "--args", bash("cat file " + outside + "; echo new >made; echo x >" + outside)}
+	h.Contains(t, blocked(rw, call...), "term isolation", "max_user_namespaces", "accept: [landlock]", "Nothing ran")
+	h.Contains(t, blocked("mounts: [{host: project}], accept: landlock", call...), "term mounts", "no overlay", "Nothing ran")
+	h.Contains(t, blocked(rw+", accept: landlock, egress: [{host: example.test}]", call...), "term egress", "Nothing ran")
+	h.Contains(t, blocked("mounts: [{host: ., mode: rw}], accept: [landlock, hide]", call...), "actionplane.yaml", "Nothing ran")
+	if _, err := os.Stat(filepath.Join(p.Dir, "project", "made")); err == nil {
+		t.Fatal("it ran")
+	}
+
+	ran := h.JSON(blocked(rw+", accept: landlock", call...))
+	h.Equal(t, "tier", ran.Text("environment.enforced.tier"), "landlock")
+	h.Equal(t, "what it read", ran.Text("result.data.stdout"), "shown")
+	for file, want := range map[string]string{outside: "canary-outside", filepath.Join(p.Dir, "project", "made"): "new\n"} {
+		got, _ := os.ReadFile(file)
+		h.Equal(t, file, string(got), want)
+	}
+
+	p.Write("project/.env", " and not hidden")
+	h.Contains(t, blocked(rw+", accept: landlock", call...), "term hide", "Nothing ran")
+	call[len(call)-1] = bash("cat file $(ls -A | grep env)")
+	ran = h.JSON(blocked(rw+", accept: [landlock, hide]", call...))
+	h.Equal(t, "what it read", ran.Text("result.data.stdout"), "shown and not hidden")
+	h.Contains(t, ran.Text("environment.enforced.hide"), "not enforced")
+}

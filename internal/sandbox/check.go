@@ -28,6 +28,8 @@ type ground struct {
 	// network is nil in a tier that has none.
 	network *egress.Rules
 	files   map[string][]byte
+	// showsAll is set where no glob hides anything. The plane's own files are still kept out.
+	showsAll bool
 	// env goes between the jail's variables and a command's own.
 	env      []string
 	enforced map[string]string
@@ -201,6 +203,7 @@ func (e *Environment) checkMounts(g *ground, terms map[string]jail.Term) (err er
 	if err != nil {
 		return e.unmet("mounts", "make the folders readable", "%v", err)
 	}
+	g.showsAll = g.tier == jail.Landlock && slices.Contains(e.Accept, "hide")
 	return nil
 }
 
@@ -214,9 +217,20 @@ func (e *Environment) try(g *ground, dir string) error {
 		return e.unmet("mounts", "see what `actionplane doctor` says of this machine, and check the folders", "a sandbox cannot be built: %v", err)
 	}
 	defer r.close()
-	g.enforced["hide"] = g.workspace.How()
+	g.enforced["hide"] = g.hiding()
 	if err := r.checkWorkdir(); err != nil {
 		return e.unmet("workdir", "name a folder in one of the mounts", "%s: %v", r.workdir, err)
 	}
 	return e.checkDeps(g, r)
+}
+
+// hiding says how files are hidden, which is known only once a sandbox has been built.
+func (g *ground) hiding() string {
+	switch {
+	case g.showsAll:
+		return "not enforced, as accepted: the landlock tier cannot hide a file in a mount"
+	case g.tier == jail.Landlock:
+		return "nothing runs while a mount has a file to hide"
+	}
+	return g.workspace.How()
 }

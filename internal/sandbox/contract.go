@@ -144,7 +144,7 @@ func (c *Contract) Effects() (writes, runs action.Effect, outbound bool) {
 	if slices.ContainsFunc(c.Egress, func(rule config.Egress) bool { return !rule.Reads() }) {
 		runs = action.Irreversible
 	}
-	return writes, runs, len(c.Egress) > 0
+	return writes, runs, len(c.Egress)+len(c.Ingress) > 0 // whoever is let in can be told things
 }
 
 // Fingerprint is the same for contracts that say the same, wherever in a file they stand.

@@ -38,6 +38,9 @@ func (e *Environment) build(g *ground, dir string, hidden []string) (r *run, err
 	if r.workdir == Home {
 		r.workdir = r.home
 	}
+	if g.showsAll {
+		hidden = nil
+	}
 	if r.changes, err = g.workspace.Open(dir, hidden); err != nil {
 		return nil, err
 	}
@@ -45,7 +48,9 @@ func (e *Environment) build(g *ground, dir string, hidden []string) (r *run, err
 	if err := r.changes.Lay(&spec); err != nil {
 		return nil, err
 	}
-	if r.jail, err = jail.New(spec); err != nil {
+	if r.jail, err = jail.New(spec); errors.Is(err, jail.ErrNeedsNamespaces) {
+		return nil, e.unmet("hide", "keep the config, the data folder and secrets' files out of the mounts; other files may show with accept: [hide]", "%v", err)
+	} else if err != nil {
 		return nil, err
 	}
 	return r, nil

@@ -112,6 +112,9 @@ var (
 	ErrNotFound = errors.New("command not found")
 )
 
+// ErrNeedsNamespaces is wrapped by New's refusal of what the Landlock tier cannot hold.
+var ErrNeedsNamespaces = errors.New("allow user namespaces, or do without that")
+
 // QuotaError says which limit was passed.
 type QuotaError struct {
 	// Term is memory, storage or processes.

@@ -92,7 +92,7 @@ func (s *Spec) checkLandlock() error {
 var errOldLandlock = errors.New("the landlock tier needs Landlock 6 (Linux 6.12), which this kernel lacks or has turned off")
 
 func notLandlock(what string) error {
-	return fmt.Errorf("the landlock tier cannot %s: allow user namespaces, or do without that", what)
+	return fmt.Errorf("the landlock tier cannot %s: %w", what, ErrNeedsNamespaces)
 }
 
 // plan lays out the jail's tree. The jail's folders must exist.
