@@ -15,9 +15,9 @@ import (
 	"actionplane/internal/action"
 )
 
-// unseen reports whether a terminal would act on a character, or show nothing
+// Unseen reports whether a terminal would act on a character, or show nothing
 // for it.
-func unseen(r rune) bool {
+func Unseen(r rune) bool {
 	const ideographicSpace, blankBraille = '\u3000', '\u2800'
 	return !unicode.IsPrint(r) && r != ideographicSpace || r == blankBraille ||
 		r > unicode.MaxASCII && unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
@@ -27,7 +27,7 @@ func unseen(r rune) bool {
 func Line(text string) string {
 	var line strings.Builder
 	for _, r := range text {
-		if unseen(r) {
+		if Unseen(r) {
 			fmt.Fprintf(&line, "⟨%U⟩", r)
 		} else {
 			line.WriteRune(r)
@@ -50,7 +50,7 @@ func Lines(text string) string {
 func JSON(indented []byte) []byte {
 	var safe bytes.Buffer
 	for _, r := range string(indented) {
-		if r == '\n' || !unseen(r) {
+		if r == '\n' || !Unseen(r) {
 			safe.WriteRune(r)
 			continue
 		}

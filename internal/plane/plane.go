@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"actionplane/internal/chain"
+	"actionplane/internal/console"
 	"actionplane/internal/datadir"
 	"actionplane/internal/identity"
 	"actionplane/internal/provider/attached"
@@ -39,6 +40,7 @@ type Plane struct {
 	windows atomic.Int64
 	idle    chan struct{}
 	streams attached.Streams
+	console *console.Console
 	// values has the secrets of the config in force.
 	values atomic.Pointer[secret.Settings]
 
@@ -78,6 +80,7 @@ func Open(dir datadir.Dir, log *slog.Logger) (_ *Plane, err error) {
 	if p.Chain, err = chain.New(parts); err != nil {
 		return nil, err
 	}
+	p.console = console.New(p.Chain, dir)
 	p.handler, p.closing = sync.OnceValue(p.routes), sync.OnceValue(p.close)
 	return p, nil
 }

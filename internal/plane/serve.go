@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"actionplane/internal/action"
+	"actionplane/internal/console"
 	"actionplane/internal/datadir"
 	"actionplane/internal/door"
 	"actionplane/internal/door/mcp"
@@ -33,6 +34,8 @@ func (p *Plane) routes() http.Handler {
 		mux.Handle(path, mcpDoor)
 	}
 	rest.Mount(mux, p.Chain, p.Reload)
+	mux.Handle(console.Root, p.console)
+	mux.HandleFunc("POST "+console.PathCodes, p.console.Invite)
 	mux.HandleFunc("POST "+PathWindow, p.window)
 	mux.HandleFunc("POST "+PathExec, p.exec)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
@@ -165,7 +168,7 @@ func (p *Plane) tidy() {
 		if err == nil {
 			p.dropUnused(open)
 		}
-		if unused++; err != nil || len(open) > 0 || p.windows.Load() > 0 {
+		if unused++; err != nil || len(open) > 0 || p.windows.Load() > 0 || p.console.InUse() {
 			unused = 0
 		} else if unused >= idleChecks {
 			select {
@@ -176,5 +179,5 @@ func (p *Plane) tidy() {
 	}
 }
 
-// Idle receives when no stdio client is attached and no action is open.
+// Idle receives when no stdio client is attached, no page of the console is open and no action is.
 func (p *Plane) Idle() <-chan struct{} { return p.idle }

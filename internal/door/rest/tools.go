@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"actionplane/internal/action"
@@ -64,16 +63,7 @@ func (a *api) toolRoutes() {
 	})
 
 	handle(a, "POST /v1/tools/accept", "acceptTools", "Pin the changed definitions of held tools", func(_ context.Context, by action.Actor, in *struct{ Body Acceptance }) (Accepted, error) {
-		if err := a.needAll(by, "accepting a tool", action.RoleAdmin); err != nil {
-			return Accepted{}, err
-		}
-		changes, err := a.chain.Registry.Accept(by, in.Body.Capability, in.Body.Hash)
-		switch {
-		case errors.Is(err, registry.ErrNothingHeld):
-			err = huma.Error404NotFound(err.Error())
-		case errors.Is(err, registry.ErrChangedAgain):
-			err = huma.Error409Conflict(err.Error())
-		}
+		changes, err := a.chain.AcceptTools(by, in.Body.Capability, in.Body.Hash)
 		return Accepted{changes}, err
 	})
 

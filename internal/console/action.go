@@ -1,0 +1,200 @@
+package console
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/action"
+	"actionplane/internal/approval"
+	"actionplane/internal/chain"
+	"actionplane/internal/display"
+	"actionplane/internal/door"
+	"actionplane/internal/rawjson"
+	"actionplane/internal/store"
+)
+
+// Bounds on an action's page. It says when it leaves something out.
+const (
+	maxResult = 256 << 10
+	maxRows   = 200
+)
+
+type actionView struct {
+	summary
+	// Look is the object before the call.
+	Look *look
+	// Answer is the provider's, and Reading what the verifier then found.
+	Answer, Reading *answer
+	// Edits are the records in which a person changed the arguments.
+	Edits               []store.Found
+	Record, Connections []row
+	Children            []summary
+	// Audits is set for those who may search the log, and so see connections.
+	Audits, Cancels bool
+}
+
+// answer is what a provider said. Data is nil if that is too large for a page.
+type answer struct {
+	*action.Action
+	Data     jsontext.Value
+	Pictures []string
+}
+
+// row is an event of the log.
+type row struct {
+	store.Found
+	Subject, What, Authority string
+}
+
+func rows(events []store.Found) []row {
+	list := make([]row, len(events))
+	for i, e := range events {
+		cells := display.Step(e)
+		list[i] = row{e, cells[1], cells[2], cells[3]}
+	}
+	return list
+}
+
+// whole returns an action that the visitor may see, with its payloads. Looking
+// does not hand its result to its caller.
+func (v *visit) whole(id string) (*action.Action, error) {
+	a, err := v.console.chain.Action(v.by, id)
+	if err != nil {
+		return nil, err
+	}
+	return v.console.chain.Store.Whole(a)
+}
+
+func answerOf(a *action.Action) *answer {
+	if !a.Answered() {
+		return nil
+	}
+	read := look{Preview: approval.NewPreview(action.Preview{}, a)}
+	if len(read.Object) > maxResult {
+		read.Object = nil
+	}
+	return &answer{a, read.Object, read.Pictures()}
+}
+
+func (c *Console) action(v *visit) error {
+	a, err := v.whole(v.id())
+	if err != nil {
+		return err
+	}
+	view := actionView{summary: v.summarise([]*action.Action{a})[0], Answer: answerOf(a), Audits: v.by.Has(action.RoleAuditor, action.RoleAdmin)}
+	view.Cancels = view.Decides && a.State.Open() && a.Cancel == nil
+	if a.Preview != nil {
+		read, err := v.whole(a.Preview.ActionID)
+		if err != nil {
+			return err
+		}
+		preview := approval.NewPreview(*a.Preview, read)
+		view.Look, view.Headline = lookOf(a, preview), headlineOf(a, preview)
+	}
+	if id := a.Verification.Reading; id != "" {
+		read, err := v.whole(id)
+		if err != nil {
+			return err
+		}
+		view.Reading = answerOf(read)
+	}
+	trail, err := c.chain.Store.Trail(a)
+	if err != nil {
+		return err
+	}
+	for i, e := range trail {
+		if i > 0 && e.By != nil && e.Action.Input.SHA256 != trail[i-1].Action.Input.SHA256 {
+			view.Edits = append(view.Edits, e)
+		}
+	}
+	children, err := c.chain.Actions(v.r.Context(), v.by, store.Filter{ParentID: a.ID, Limit: maxRows})
+	if err != nil {
+		return err
+	}
+	slices.Reverse(children)
+	view.Record, view.Children = rows(trail), v.summarise(children)
+	if view.Audits && a.Environment != nil && len(trail) > 0 {
+		connections, err := c.chain.Store.Connections(v.r.Context(), a, trail[0].Seq, maxRows)
+		if err != nil {
+			return err
+		}
+		view.Connections = rows(connections)
+	}
+	return v.show(http.StatusOK, "action", view.Headline.Verb+" "+view.Headline.Object, view)
+}
+
+// Edited is how the arguments differ from those that the agent sent.
+func (s summary) Edited() []action.Change {
+	before, _ := rawjson.Parse(s.Submitted.Input.Data) // both were checked before they were recorded
+	after, _ := rawjson.Parse(s.Input.Data)
+	return action.Diff(before, after)
+}
+
+// Took is how long the call ran, or 0.
+func (s summary) Took() time.Duration {
+	if s.StartedAt.IsZero() || s.FinishedAt.IsZero() {
+		return 0
+	}
+	return max(s.FinishedAt.Sub(s.StartedAt), time.Millisecond)
+}
+
+// Waited is how long a person took to decide.
+func (s summary) Waited() time.Duration { return s.Approval.Decided.At.Sub(s.Approval.RequestedAt) }
+
+// sendFile sends a tool's bytes so that, whatever they are, nothing in them can run.
+func (v *visit) sendFile(kind, name string, data []byte) error {
+	header := v.w.Header()
+	header.Set("Content-Security-Policy", "sandbox; default-src 'none'; frame-ancestors 'none'")
+	if kind == "application/octet-stream" {
+		header.Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", name))
+	}
+	_ = door.Send(v.w, http.StatusOK, kind, data)
+	return nil
+}
+
+func (c *Console) result(v *visit) error {
+	a, err := v.whole(v.id())
+	if err != nil {
+		return err
+	} else if !a.Answered() {
+		return failure{store.ErrNotFound, "the action has no answer from its provider"}
+	}
+	return v.sendFile("application/octet-stream", a.ID+".json", a.Output.Data)
+}
+
+func (c *Console) image(v *visit) error {
+	a, err := v.whole(v.id())
+	if err != nil {
+		return err
+	}
+	images := a.Output.Images()
+	n, err := strconv.Atoi(v.r.PathValue("n"))
+	if err != nil || n < 0 || n >= len(images) {
+		return failure{store.ErrNotFound, "the action has no such picture"}
+	}
+	return v.sendFile(approval.ImageType(images[n]), fmt.Sprintf("%s-%d.bin", a.ID, n), images[n])
+}
+
+func (c *Console) resolve(v *visit) error {
+	resolution := chain.Resolution{Outcome: v.field("outcome"), Release: v.field("release") != "", Reason: v.field("reason")}
+	said, known := map[string]string{chain.Done: "Settled: it took effect.", chain.NotDone: "Settled: it had no effect.", "": "Closed."}[resolution.Outcome]
+	if !known {
+		return invalid("the outcome is %s or %s", chain.Done, chain.NotDone)
+	}
+	if _, err := c.chain.Resolve(v.by, v.id(), resolution); err != nil {
+		return err
+	}
+	return v.done(link("actions", v.id()), said)
+}
+
+func (c *Console) cancel(v *visit) error {
+	if _, err := c.chain.Cancel(v.by, v.id(), v.field("reason")); err != nil {
+		return err
+	}
+	return v.done(link("actions", v.id()), "")
+}

@@ -1,0 +1,142 @@
+package console
+
+import (
+	"bytes"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/action"
+	"actionplane/internal/approval"
+	"actionplane/internal/chain"
+	"actionplane/internal/rawjson"
+)
+
+// card is a request for approval, as one person is shown it.
+type card struct {
+	approval.Card
+	Headline headline
+	Steps    []chain.Step
+	Look     *look
+	// Alone is set on the card's own page. Elsewhere one that is Long cannot be
+	// approved, since it is not all shown.
+	Alone, Long bool
+
+	CSRF string
+	// Decides is set for one who may deny. Barred says why they cannot approve.
+	Decides bool
+	Barred  string
+	// Edit is the arguments for a text box, unless they are too large for one.
+	Edit string
+	// Lives are the lifetimes on offer for a grant. It is nil if the card can give none.
+	Lives []time.Duration
+	// Problem says why a form was refused. Typed is what it held.
+	Problem string
+	Typed   url.Values
+}
+
+// look is a preview, laid out.
+type look struct {
+	*approval.Preview
+	// Request and Body are set for a browser's form. Object is then the rest of it.
+	Request string
+	Body    jsontext.Value
+}
+
+func lookOf(a *action.Action, preview *approval.Preview) *look {
+	if preview == nil {
+		return nil
+	}
+	l := &look{Preview: new(*preview)}
+	if request := requestOf(a, preview); request != nil {
+		l.Request, request = request.Text("method")+" "+request.Text("url"), request.Without("method").Without("url")
+		for _, name := range []string{"fields", "json", "text", "binary"} {
+			if body := request.Get(name); body != nil && l.Body == nil {
+				l.Body, request = body, request.Without(name)
+			}
+		}
+		l.Object = request.Append(nil)
+	}
+	return l
+}
+
+// Pictures are the console's addresses of the preview's pictures.
+func (l *look) Pictures() (addresses []string) {
+	for _, image := range l.Images {
+		addresses = append(addresses, Root+strings.TrimPrefix(image.Href, "/v1/"))
+	}
+	return addresses
+}
+
+// Bounds on what a card in a list shows, and on what a text box is given.
+const (
+	maxListedBytes = 6 << 10
+	maxListedLines = 50
+	maxEditable    = 512 << 10
+)
+
+func (v *visit) card(from approval.Card, alone bool) (*card, error) {
+	stored, err := v.console.chain.Action(v.by, from.ActionID)
+	if err != nil {
+		return nil, err
+	}
+	// The action may have moved on since. All that is shown is of the approval that the form names.
+	a := &action.Action{Capability: from.Capability, Resource: from.Object, Input: action.Payload{Data: from.Arguments}, Environment: stored.Environment}
+	c := &card{
+		Card: from, Headline: headlineOf(a, from.Preview), Steps: stepsOf(a), Look: lookOf(a, from.Preview),
+		Alone: alone, Long: !alone && long(from), CSRF: v.csrf(), Decides: decides(v.by), Typed: v.r.PostForm,
+	}
+	if builtin(a) == "browser_submit" {
+		c.Origins = nil // its one argument is an id that the plane's own browser gave out
+	}
+	if err := approval.MayApprove(v.by, from.Actor, from.Decision); err != nil {
+		c.Barred = v.words(err)
+	} else if slices.ContainsFunc(from.Votes, func(vote action.Vote) bool { return vote.By.User == v.by.User }) {
+		c.Barred = "You have approved this. It waits for somebody else."
+	}
+	if !c.Long && len(from.Arguments) <= maxEditable {
+		c.Edit = editable(from.Arguments)
+	}
+	if from.Undoes == "" && from.Capability != chain.CapabilityPlan && from.Capability != chain.CapabilityComplete {
+		longest := v.console.chain.Registry.Catalog().Config.Approvals.GrantTTL
+		c.Lives = append(slices.DeleteFunc([]time.Duration{time.Hour, 24 * time.Hour, 7 * 24 * time.Hour}, func(d time.Duration) bool { return d >= longest }), longest)
+	}
+	return c, nil
+}
+
+func long(c approval.Card) bool {
+	parts := [][]byte{c.Arguments, c.Fixed, c.SubmittedArguments}
+	changes := c.Drift
+	if p := c.Preview; p != nil {
+		if p.LeftOut > 0 || len(p.Images) > 2 {
+			return true
+		}
+		if changes = slices.Concat(changes, p.Changes); p.Text != "" {
+			parts = append(parts, rawjson.String(p.Text))
+		} else if len(p.Changes) == 0 {
+			parts = append(parts, p.Object)
+		}
+	}
+	for _, change := range changes {
+		parts = append(parts, change.Before, change.After, rawjson.String(change.Diff))
+	}
+	size, lines := 0, 0
+	for _, part := range parts {
+		size, lines = size+len(part), lines+bytes.Count(part, []byte(`\n`))+bytes.Count(part, []byte(`":`))
+	}
+	return size > maxListedBytes || lines > maxListedLines
+}
+
+// Warnings are the grounds for asking that a person must not miss.
+func (c *card) Warnings() (warnings []string) {
+	if slices.Contains(c.Decision.AskedFor, string(action.FloorCrossTenant)) {
+		warnings = append(warnings, "The object is not this caller's: it belongs to another tenant.")
+	}
+	if slices.Contains(c.Decision.AskedFor, string(action.FloorExfiltration)) {
+		warnings = append(warnings, "This can send data outside, from a task that has read both untrusted and sensitive content.")
+	}
+	return warnings
+}
