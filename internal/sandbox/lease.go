@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"actionplane/internal/action"
@@ -113,6 +114,16 @@ func (l *Lease) Leave() {
 // Start is the jail's, with the contract's variables before the command's own, and
 // with Dir taken from Workdir.
 func (l *Lease) Start(command jail.Command) (*jail.Process, error) { return l.run.start(command) }
+
+// Variable returns the value that the image or the contract gives a variable.
+func (l *Lease) Variable(name string) (value string) {
+	for _, variable := range l.run.ground.env {
+		if rest, found := strings.CutPrefix(variable, name+"="); found {
+			value = rest
+		}
+	}
+	return value
+}
 
 // Traffic is what the action has sent and received so far.
 func (l *Lease) Traffic() egress.Traffic {
