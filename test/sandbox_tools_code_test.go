@@ -17,12 +17,13 @@ func (w *workshop) code(language, code string) h.Outcome {
 func TestCodeRunsPython(t *testing.T) {
 	h.NeedSandbox(t, "python3")
 	eachUserAndDoor(t, func(t *testing.T, door h.Door) {
-		w := newWorkshop(t, "mounts: [{host: project, at: /workspace, mode: rw}]")
-		w.Write("project/main.py", "answer = 42\n")
+		w := newWorkshop(t, "mounts: [{host: project, at: /workspace, mode: rw}], env: {PYTHONPATH: /workspace/lib}")
+		w.Write("project/main.py", "from facts import answer\n")
+		w.Write("project/lib/facts.py", "answer = 42\n")
 		o := w.open(door).code("python", "import main\nprint(__name__, main.answer, input())\n"+strings.Repeat("# padding\n", 20_000)+"1 / 0\n")
 		h.Equal(t, "the output", o.Data.Text("exit_code")+" "+o.Data.Text("stdout"), "1 __main__ 42 in\n")
 		h.Contains(t, o.Data.Text("stderr"), "line 20003", "1 / 0", "ZeroDivisionError")
-		h.Equal(t, "what is left", w.sh("ls -A . /tmp | xargs"), ".: README main.py /tmp:\n")
+		h.Equal(t, "what is left", w.sh("ls -A . /tmp | xargs"), ".: README lib main.py /tmp:\n")
 
 		o = w.code("python", `import os
 os.chdir(os.environ["OUTPUT_DIR"])

@@ -11,6 +11,7 @@ import (
 	"actionplane/internal/provider"
 	"actionplane/internal/provider/builtin"
 	"actionplane/internal/provider/shell"
+	"actionplane/internal/sandbox"
 	"actionplane/internal/sandbox/jail"
 )
 
@@ -28,23 +29,23 @@ type language struct {
 //go:embed loader.cjs
 var loader string
 
+func languageOf(name string, lease *sandbox.Lease) language {
+	if name == "javascript" {
+		return language{programs: []string{"node", "nodejs"}, script: "code-run.js", loader: loader}
+	}
+	return language{programs: []string{"python3", "python"}, script: "code-run.py", env: []string{
+		"PYTHONPATH=" + strings.TrimSuffix(".:"+lease.Variable("PYTHONPATH"), ":"), "PYTHONDONTWRITEBYTECODE=1", "PYTHONUNBUFFERED=1",
+	}}
+}
+
 // Tools returns the tools for one provider.
 func Tools(setting builtin.Setting) []builtin.Tool {
-	languages := map[string]language{
-		"python": {programs: []string{"python3", "python"}, script: "code-run.py", env: []string{
-			"PYTHONPATH=" + strings.TrimSuffix(".:"+setting.Contract.Env["PYTHONPATH"], ":"), "PYTHONDONTWRITEBYTECODE=1", "PYTHONUNBUFFERED=1",
-		}},
-		"javascript": {programs: []string{"node", "nodejs"}, script: "code-run.js", loader: loader},
-	}
 	description := fmt.Sprintf("Run Python, or JavaScript on Node (import, require and top-level await all work), in a sandbox. "+
 		"Each call is a new process, and imports from the folder where it starts. "+
 		"Files written to the folder in the environment variable %s are returned, images as images: at most %d, and %d MiB in all.",
 		outputVariable, maxArtifacts, maxBytes>>20)
 	return []builtin.Tool{shell.Tool(setting, "code_run", description, "language,code",
-		`"language":{"type":"string","enum":["python","javascript"]},"code":{"type":"string","minLength":1}`,
-		builtin.With(func(ctx context.Context, call builtin.Call, a arguments) (provider.Answer, error) {
-			return run(ctx, call, languages[a.Language], a)
-		}))}
+		`"language":{"type":"string","enum":["python","javascript"]},"code":{"type":"string","minLength":1}`, builtin.With(run))}
 }
 
 type arguments struct {
@@ -58,7 +59,8 @@ type result struct {
 	artifacts
 }
 
-func run(ctx context.Context, call builtin.Call, l language, a arguments) (provider.Answer, error) {
+func run(ctx context.Context, call builtin.Call, a arguments) (provider.Answer, error) {
+	l := languageOf(a.Language, call.Sandbox)
 	s, err := newScratch(call.Sandbox.Jail)
 	if err != nil {
 		return provider.Answer{}, builtin.Refuse("nothing was run: %w", err)
