@@ -73,7 +73,7 @@ func TestFileToolsReadWhatTheShellSees(t *testing.T) {
 
 func TestFileToolsWrite(t *testing.T) {
 	eachUserAndDoor(t, func(t *testing.T, door h.Door) {
-		w := newWorkshop(t, "quota: {storage: 4MiB}, mounts: [{host: project, at: /workspace}, {host: library, at: /lib2, mode: ro}, {host: live, at: /live, mode: rw}]")
+		w := newWorkshop(t, "quota: {storage: 512KiB}, mounts: [{host: project, at: /workspace}, {host: library, at: /lib2, mode: ro}, {host: live, at: /live, mode: rw}]")
 		w.Write("project/dos.txt", "\uFEFFa\r\nb \xe9\r\n")
 		w.Write("library/b.txt", "b")
 		w.Write("live/run.sh", "echo old")
@@ -95,7 +95,7 @@ func TestFileToolsWrite(t *testing.T) {
 		} {
 			w.refuses("file_write", given{"path": path, "content": "x"}, reason)
 		}
-		w.refuses("file_write", given{"path": "link", "content": strings.Repeat("lorem ipsum\n", 400_000)}, "storage")
+		w.refuses("file_write", given{"path": "link", "content": strings.Repeat("lorem ipsum\n", 45_000)}, "storage")
 		w.refuses("file_edit", given{"path": "link", "old_text": "new  more", "new_text": "x"}, `has "new more\n"`)
 		w.refuses("file_edit", given{"path": "absent", "old_text": "a", "new_text": "b"}, "no such file")
 		h.Equal(t, "after the refusals", w.sh("cat link; ls -A | xargs"), "new more\nREADME dos.txt fixed lib link made pipe\n")
