@@ -68,7 +68,7 @@ func TestADiskFillerIsStopped(t *testing.T) {
 		for _, filler := range []string{
 			"head -c 64M /dev/zero >f; true",
 			"for i in $(seq 64); do head -c 1M /dev/zero >f$i; done",
-			"seq -f f%g 1500 | xargs touch",
+			"seq -f f%g 1500 | xargs touch; sleep 20",
 			"mkdir f; exec >f/big; chmod 0 f; head -c 3M /dev/zero",
 		} {
 			b.stops(filler, "storage")

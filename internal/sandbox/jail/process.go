@@ -36,7 +36,7 @@ const maxCommand = 8 << 20
 
 // Start runs a command. An error means that it never ran.
 func (j *Jail) Start(command Command) (*Process, error) {
-	full, err := j.storage.full()
+	full, err := j.storage.admit()
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +129,7 @@ func lastOfEach(env []string) []string {
 // came round, and may have hidden that, so the gauges are read first.
 func (p *Process) settle(code int, killed bool) {
 	j := p.jail
-	j.inspect(code != 0 && !killed)
+	_ = j.inspect(code != 0 && !killed)
 	j.mu.Lock()
 	p.exit.Code = code
 	switch {

@@ -5,7 +5,6 @@ package jail
 import (
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -13,13 +12,11 @@ import (
 	"actionplane/internal/sandbox/jail/helper"
 )
 
-// storage counts what a jail keeps on disk. To measure takes a walk, so it does that only
-// when the whole disk has grown by more than the jail has left.
+// storage counts what a jail keeps on disk. To measure takes a walk, so it does that
+// when the whole disk has grown by more than the jail has left, and seldom otherwise.
 type storage struct {
 	jail  *Jail
 	limit int64
-	// over is set while the latest measure is above the limit.
-	over atomic.Bool
 
 	mu sync.Mutex
 	// used is the latest measure, and grown is how much the disk has grown since.
@@ -30,21 +27,34 @@ type storage struct {
 	// disk is what the whole disk held at the latest look; stirred, that it has changed.
 	disk    int64
 	stirred bool
-	// due is when a measure is owed anyway, since others' deleting can hide growth.
-	due time.Time
+	// busy is how long the jail has run since the measure, up to looked. pause is how long
+	// it runs before one that is only a precaution, so that those take little of its time.
+	busy, pause time.Duration
+	looked      time.Time
 }
 
 // block is the least that a file counts for, so that empty ones cannot use up the inodes.
 const block = 4096
 
+// pausePerHundred files is about a hundred times what it takes to measure them.
+const pausePerHundred = 30 * time.Millisecond
+
 // slack is what a jail that is past its limit may still grow by: to remove a file from an
 // overlay makes a whiteout.
 const slack = 1 << 20
 
-func (s *storage) read(thorough bool) (bool, time.Duration) {
+func (s *storage) read(bool) (bool, time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.update(0); thorough && s.stirred && time.Now().After(s.due) {
+	if !s.looked.IsZero() {
+		s.busy += time.Since(s.looked)
+	}
+	if s.looked = time.Now(); !s.jail.busy() {
+		s.looked = time.Time{}
+	}
+	// What others delete hides the jail's growth, so it is also measured once it has had
+	// the time to fill up.
+	if s.update(0); s.busy > max(s.pause, timeToUse(s.ceiling-s.used, storageRate)) {
 		s.measure()
 	}
 	return s.used > s.ceiling, timeToUse(s.ceiling-s.used-s.grown, storageRate)
@@ -62,10 +72,10 @@ func (s *storage) update(more int64) {
 }
 
 func (s *storage) measure() {
-	start := time.Now()
-	s.used, s.grown, s.stirred = size(s.jail.spec.Dir)+s.unlinked(), 0, false
-	s.due = time.Now().Add(max(time.Second, 100*time.Since(start)))
-	if s.over.Store(s.used > s.limit); s.used <= s.limit {
+	bytes, files := size(s.jail.spec.Dir)
+	s.used, s.grown, s.stirred = bytes+s.unlinked(), 0, false
+	s.busy, s.pause = 0, time.Duration(files/100)*pausePerHundred
+	if s.used <= s.limit {
 		s.ceiling = s.limit
 	} else if s.ceiling == 0 || s.used+slack < s.ceiling {
 		s.ceiling = s.used + slack
@@ -80,17 +90,22 @@ func (s *storage) settle() {
 	s.update(s.limit + 1)
 }
 
-// full says whether the jail is past its limit. Each command that is stopped for that may
-// have added a little, so one that is far past it may run nothing more.
-func (s *storage) full() (bool, error) {
-	if s == nil || !s.over.Load() {
+// admit goes before each command, and says whether the jail is past its limit. Each one
+// that is stopped for that may have added a little, so one far past it may run nothing.
+func (s *storage) admit() (full bool, err error) {
+	if s == nil {
 		return false, nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.update(1) // the owner may have made room
+	if s.used > s.limit {
+		s.update(1) // the owner may have made room
+	}
 	if s.used-s.limit > s.limit+1<<30 {
 		return true, &QuotaError{"storage", s.limit}
+	}
+	if s.looked.IsZero() {
+		s.looked = time.Now()
 	}
 	return s.used > s.limit, nil
 }

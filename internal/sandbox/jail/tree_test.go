@@ -195,11 +195,11 @@ func TestRemoveAllAndSizeTakeAnyTree(t *testing.T) {
 	outside := newFolder(t, "canary", strings.Repeat("x", 1<<20))
 	dir := newFolder(t, "shut/in/big", strings.Repeat("x", 1<<20), "out", "-> "+outside)
 	must(t, errors.Join(os.Link(dir+"/shut/in/big", dir+"/shut/again"), os.Chmod(dir+"/shut/in", 0), os.Chmod(dir+"/shut", 0o100)))
-	if got := size(dir); got < 1<<20 || got > 1<<20+100<<10 || sure(os.Stat(dir+"/shut")).Mode().Perm() != 0o100 {
+	if got, _ := size(dir); got < 1<<20 || got > 1<<20+100<<10 || sure(os.Stat(dir+"/shut")).Mode().Perm() != 0o100 {
 		t.Errorf("size %d, mode %v", got, sure(os.Stat(dir+"/shut")).Mode())
 	}
 	must(t, os.MkdirAll(dir+strings.Repeat("/d", 2*deepest+10), 0o700))
-	if got := size(dir); got < unmeasurable {
+	if got, _ := size(dir); got < unmeasurable {
 		t.Errorf("a tree that is too deep has size %d", got)
 	}
 	must(t, RemoveAll(dir))

@@ -19,7 +19,7 @@ const (
 )
 
 func timeToUse(headroom, rate int64) time.Duration {
-	return time.Duration(min(float64(headroom)/float64(rate), 1) * float64(time.Second))
+	return time.Duration(min(float64(headroom)/float64(rate), 60) * float64(time.Second))
 }
 
 func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }

@@ -42,10 +42,9 @@ func enter(parent int, name string, need uint32) (dir int, names []string, leave
 // unmeasurable is the size of a tree that is too deep to walk, and so is past any limit.
 const unmeasurable = 1 << 56
 
-// size is what a folder takes on disk.
-func size(path string) int64 {
+// size is what a folder takes on disk, and how many files it has.
+func size(path string) (total, files int64) {
 	var (
-		total  int64
 		linked = map[uint64]bool{}
 		walk   func(parent int, name string, depth int)
 	)
@@ -57,7 +56,7 @@ func size(path string) int64 {
 			if total >= unmeasurable || unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil || linked[stat.Ino] {
 				continue
 			}
-			total += max(block, stat.Blocks*512)
+			total, files = total+max(block, stat.Blocks*512), files+1
 			switch folder := stat.Mode&unix.S_IFMT == unix.S_IFDIR; {
 			case folder && depth == deepest:
 				total = unmeasurable
@@ -69,7 +68,7 @@ func size(path string) int64 {
 		}
 	}
 	walk(unix.AT_FDCWD, path+"/.", 0)
-	return total
+	return total, files
 }
 
 // RemoveAll removes a jail's folder, whatever modes its processes left in it.
@@ -101,9 +100,10 @@ func remove(parent int, name string, top, depth int) error {
 	}
 	dir, names, leave, err := enter(parent, name, unix.R_OK|unix.W_OK|unix.X_OK)
 	defer leave()
-	if depth == 0 {
+	switch depth {
+	case 0:
 		top = dir
-	} else if depth == deepest {
+	case deepest:
 		return unix.Renameat(parent, name, top, strconv.FormatUint(rand.Uint64(), 36))
 	}
 	for err == nil && len(names) > 0 {

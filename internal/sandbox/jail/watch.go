@@ -94,7 +94,7 @@ func (g *gauge) close() {
 func (j *Jail) busy() bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.running != nil && j.idle < j.last
+	return len(j.running) > 0 || j.running != nil && j.idle < j.last
 }
 
 // inspect looks at each gauge now, and gives the quota that was passed, if any.
