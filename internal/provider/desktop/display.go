@@ -164,8 +164,8 @@ type turn struct {
 	*display
 	ctx  context.Context
 	call builtin.Call
-	// picture is the screen as it was last read.
-	picture *image.RGBA
+	// frame is the screen as it was last read.
+	frame []byte
 }
 
 // take waits until no other call has the display.
@@ -184,7 +184,7 @@ func (d *display) take(ctx context.Context, call builtin.Call) (t *turn, end fun
 			d.close()
 		}
 	})
-	return &turn{d, ctx, call, image.NewRGBA(d.screen)}, func() {
+	return &turn{d, ctx, call, nil}, func() {
 		stop()
 		close(ended)
 		if d.x.Err() != nil {

@@ -55,14 +55,15 @@ func preview(t *turn, in struct {
 	if err != nil {
 		return provider.Answer{}, err
 	}
+	picture := t.x.Develop(t.frame)
 	text := fmt.Sprintf("The keys go to %s, which is framed in the picture.", w)
 	if point != nil {
 		text = fmt.Sprintf("The pointer goes to the dot in the ring in the picture (%d, %d), in %s.", point.X, point.Y, w)
-		ring(t.picture, *point)
+		ring(picture, *point)
 	} else {
-		frame(t.picture, w.bounds())
+		frame(picture, w.bounds())
 	}
-	return t.answer(target{v.version, v.layout, v.pixels, t.id, t.inputs, w}, text)
+	return t.answer(target{v.version, v.layout, v.pixels, t.id, t.inputs, w}, text, picture)
 }
 
 // lookFor previews for an action: as before, if the screen comes back to that.

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"image"
 	"image/png"
 	"strings"
 	"time"
@@ -13,7 +14,7 @@ import (
 	"actionplane/internal/provider/builtin"
 )
 
-// view is what is on a display at one moment. The turn has its picture.
+// view is what is on a display at one moment. The turn has its frame.
 type view struct {
 	windows []window
 	// layout stands for the display and its windows, and pixels for all that is drawn.
@@ -29,12 +30,12 @@ func digest(data []byte) string {
 
 func (t *turn) look() view {
 	v := view{windows: t.arrange()}
-	t.x.Capture(t.picture)
+	t.frame = t.x.Capture(t.frame)
 	layout := []byte(t.id)
 	for _, w := range v.windows {
 		layout = fmt.Appendf(layout, "%#v", w)
 	}
-	v.layout, v.pixels = digest(layout), digest(t.picture.Pix)
+	v.layout, v.pixels = digest(layout), digest(t.frame)
 	v.version = fmt.Sprintf("%s.%s.%d", v.layout, v.pixels, t.inputs)
 	return v
 }
@@ -93,16 +94,15 @@ func (t *turn) show(v view) (provider.Answer, error) {
 			text.WriteString(", has the focus")
 		}
 	}
-	return t.answer(screen{t.screen.Dx(), t.screen.Dy(), v.windows}, text.String())
+	return t.answer(screen{t.screen.Dx(), t.screen.Dy(), v.windows}, text.String(), t.x.Develop(t.frame))
 }
 
-// answer gives a result with the turn's picture.
-func (t *turn) answer(structured any, text string) (provider.Answer, error) {
+func (t *turn) answer(structured any, text string, picture image.Image) (provider.Answer, error) {
 	if err := t.failed(); err != nil {
 		return provider.Answer{}, err
 	}
 	var file bytes.Buffer
-	if err := png.Encode(&file, t.picture); err != nil {
+	if err := png.Encode(&file, picture); err != nil {
 		return provider.Answer{}, err
 	}
 	return builtin.Answer(structured, builtin.Text(text), builtin.Image("image/png", file.Bytes()))

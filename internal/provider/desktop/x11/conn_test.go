@@ -2,7 +2,7 @@ package x11
 
 import (
 	"bytes"
-	"image"
+	"image/color"
 	"net"
 	"runtime"
 	"slices"
@@ -57,7 +57,7 @@ func TestBadServerFailsTheConnectionAtNoCost(t *testing.T) {
 		}
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		conn.Capture(image.NewRGBA(image.Rect(0, 0, 4, 4)))
+		conn.Capture(nil)
 		runtime.ReadMemStats(&after)
 		if err := conn.Err(); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
@@ -76,6 +76,13 @@ func TestWindowThatHasGoneIsNoFailure(t *testing.T) {
 	}
 }
 
+func TestPictureHasTheScreensColours(t *testing.T) {
+	conn, _ := open(welcome(), reply(2, 16), bytes.Repeat([]byte{3, 2, 1, 0}, 16))
+	if got := conn.Develop(conn.Capture(nil)).RGBAAt(3, 3); got != (color.RGBA{1, 2, 3, 0xff}) {
+		t.Errorf("got %v, %v", got, conn.Err())
+	}
+}
+
 func FuzzServer(f *testing.F) {
 	f.Add(welcome())
 	f.Add(slices.Concat(welcome(), reply(2, 0, uint32(300)), reply(3, 1, [6]uint32{31, 0, 1<<32 - 1}, []byte("a\xffc")), reply(4, 0, uint32(31))))
@@ -90,6 +97,6 @@ func FuzzServer(f *testing.F) {
 		conn.Owner(1)
 		conn.Keyboard()
 		conn.Prefer("a", 1)
-		conn.Capture(image.NewRGBA(image.Rect(0, 0, 4, 4)))
+		conn.Capture(nil)
 	})
 }

@@ -3,6 +3,7 @@ package x11
 import (
 	"errors"
 	"image"
+	"math/bits"
 	"strings"
 )
 
@@ -92,15 +93,25 @@ func (c *Conn) Focus(w Window) { c.send(42, 0, w, uint32(0)) }
 // Focused returns the window to which keys go, which may be inside another.
 func (c *Conn) Focused() Window { return Window(c.ask(43).uint32(8)) }
 
-// Capture reads the screen into a picture of its size. The pointer is not part of it.
-func (c *Conn) Capture(into *image.RGBA) {
-	c.send(73, 2, c.Root, uint32(0), uint16(c.width), uint16(c.height), ^uint32(0)) // GetImage
-	if _, size := c.await(len(into.Pix)); size != len(into.Pix) {
+// Capture reads the screen, less the pointer, as four bytes to a pixel. It reuses an earlier frame.
+func (c *Conn) Capture(frame []byte) []byte {
+	if frame == nil {
+		frame = make([]byte, 4*c.width*c.height)
+	}
+	c.send(73, 2, c.Root, uint32(0), uint16(c.width), uint16(c.height), uint32(0xffffff)) // GetImage
+	if _, size := c.await(len(frame)); size != len(frame) {
 		c.fail(errors.New("it gave no picture of the screen"))
 	}
-	for pixel := c.read(into.Pix); len(pixel) >= 4; pixel = pixel[4:] {
-		pixel[0], pixel[2], pixel[3] = pixel[2], pixel[0], 0xff
+	c.read(frame)
+	return frame
+}
+
+// Develop makes a picture of a frame, which is of no more use afterwards.
+func (c *Conn) Develop(frame []byte) *image.RGBA {
+	for at := 0; at < len(frame); at += 4 {
+		order.PutUint32(frame[at:], bits.ReverseBytes32(order.Uint32(frame[at:])<<8|0xff))
 	}
+	return &image.RGBA{Pix: frame, Stride: 4 * c.width, Rect: image.Rect(0, 0, c.width, c.height)}
 }
 
 // Prefer sets a whole number among the XSETTINGS, by which toolkits learn of the
