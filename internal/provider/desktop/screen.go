@@ -55,7 +55,7 @@ func (t *turn) await(limit time.Duration, done func(view) bool) view {
 func (t *turn) settle(still time.Duration) view {
 	var last string
 	var since time.Time
-	return t.await(2*time.Second, func(v view) bool {
+	return t.await(8*still, func(v view) bool {
 		if v.version != last {
 			last, since = v.version, time.Now()
 		}
