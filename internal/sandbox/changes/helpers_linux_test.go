@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -17,7 +18,13 @@ import (
 	"actionplane/internal/seeded"
 )
 
-func TestMain(m *testing.M) { seeded.Main(m) }
+func TestMain(m *testing.M) {
+	// Each case builds several jails. A -rapid.checks flag overrides this.
+	if err := flag.Set("rapid.checks", "15"); err != nil {
+		panic(err)
+	}
+	seeded.Main(m)
+}
 
 var must, same = treetest.Must, treetest.Same
 
