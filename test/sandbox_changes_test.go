@@ -58,11 +58,12 @@ func TestPromise4ACommitAppliesTheApprovedDiff(t *testing.T) {
 
 		y.sh("echo agent >notes; mkdir prod; touch prod/flag")
 		y.Kill()
-		y.onHost("echo user >notes")
+		y.onHost("echo user >t; mv t notes")
 		y.Start()
 		y.bot.Call("ws.changes_commit", `{}`).Is(failed).Says("changes_discard", "/workspace/notes (changed on the host)")
 		saved := y.bot.Call("ws.changes_discard", `{"paths":["notes"]}`).Is(succeeded).Data.Text("snapshot")
 		h.Equal(t, "the sandbox", y.sh("cat notes"), "user\n")
+		h.Equal(t, "the conflicts", y.bot.Call("ws.changes_diff", `{}`).Data.Get("conflicts"), "[]")
 		y.bot.Call("ws.changes_commit", `{}`).Is("DENIED")
 		y.bot.Call("ws.changes_restore", `{"name":"`+saved+`"}`).Is(succeeded)
 		y.bot.Call("ws.changes_snapshot", `{"name":"mine"}`).Is(succeeded).Says("mine, auto-1, auto-2")

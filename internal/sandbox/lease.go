@@ -106,6 +106,8 @@ func (l *Lease) Leave() {
 	s := l.sandbox
 	if l.action.Environment.Disposable {
 		s.retire()
+	} else if l.Changes != nil {
+		l.Changes.Note()
 	}
 	s.turns.Release(l.turn)
 	s.give()

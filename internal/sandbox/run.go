@@ -80,7 +80,7 @@ func (r *run) close() {
 		}
 	}
 	r.jail.Close()
-	_ = r.changes.Note() // without its notes, a commit is only quicker to see a conflict
+	r.changes.End()
 	if r.gate != nil {
 		r.gate.Close()
 	}

@@ -116,7 +116,7 @@ type Set struct {
 
 	notes map[tree.Name]note // by path inside
 	view  view
-	// nextNotes is when notes are due, if the host stays quiet.
+	// nextNotes is when Note may take them again.
 	nextNotes time.Time
 }
 

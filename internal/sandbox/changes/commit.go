@@ -136,7 +136,12 @@ func (s *Set) Commit(ctx context.Context, sandbox Sandbox, id string, paths Path
 		}
 		if report = p.report(); report.Version != version || len(report.Conflicts) > 0 {
 			return report.refusal(version)
-		} else if len(p.changes) == 0 {
+		}
+		// A folder that had to stay comes back inside, or all that the user puts in it would be a conflict.
+		for _, c := range p.withheld {
+			c.chosen = c.withheld == whyHolds && c.after.Kind == tree.Absent
+		}
+		if len(p.changes) == 0 {
 			return s.settle(p.all) // what was only touched hides the host's later edits
 		}
 		if err := s.pin(p.changes); err != nil {

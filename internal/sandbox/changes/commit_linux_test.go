@@ -69,7 +69,7 @@ func TestAnEditOnTheHostIsAConflictOnlyAfterTheSandboxsOwn(t *testing.T) {
 func TestNotesTellANewFileFromADeletedOneAfterARestart(t *testing.T) {
 	b := newBox(t, "echo 0 >f; echo 0 >touched")
 	b.inside("echo 1 >new; touch touched")
-	must(t, b.set.Note())
+	b.set.Note()
 	b.shutDown()
 	b.onHost("rm f; echo 2 >touched")
 	b.shows(b.commit(), "added new")

@@ -50,9 +50,11 @@ func TestRemovingAFolderLeavesItsHiddenAndProtectedFiles(t *testing.T) {
 	b.shows(report, "deleted d/in/y, deleted d/x, deleted e/z, withheld .env, withheld d, withheld d/in, withheld e, withheld e/.mcp.json, withheld f")
 	b.commit()
 	same(t, "the host", b.onHost("find . ! -type d | sort | xargs; cat .env"), "./.env ./d/in/.env ./e/.mcp.json ./f/.env ./f/keep\ncanary\n")
-	same(t, "the sandbox", b.inside("find . | sort | xargs; cat .env"), ". ./.env ./f\nmine\n")
+	same(t, "the sandbox", b.inside("find . | sort | xargs; cat .env"), ". ./.env ./d ./d/in ./e ./f\nmine\n")
+	b.onHost("touch d/later")
+	b.shows(b.diff(), "withheld .env, withheld e/.mcp.json, withheld f")
 	b.discard()
-	same(t, "the sandbox, after a discard", b.inside("find . ! -type d | sort | xargs"), "./e/.mcp.json ./f/keep\n")
+	same(t, "the sandbox, after a discard", b.inside("find . ! -type d | sort | xargs"), "./d/later ./e/.mcp.json ./f/keep\n")
 }
 
 func TestAMountPointIsNoChange(t *testing.T) {
@@ -61,4 +63,16 @@ func TestAMountPointIsNoChange(t *testing.T) {
 	b.inside("echo 1 >lib/other/f")
 	b.shows(b.commit(), "added lib/other/f")
 	same(t, "the hosts", b.onHost("ls -A . ../other"), ".:\n\n../other:\nf\n")
+}
+
+func TestTheDataFolderMayBeInTheMount(t *testing.T) {
+	b := newBox(t, "mkdir -p sub/data/sandbox; echo canary >sub/data/store; touch sub/f")
+	data := b.host + "/sub/data"
+	b.dir, b.options.Journal, b.options.Conceal = data+"/sandbox", data+"/commits", []string{data}
+	same(t, "the names", b.inside("find . | sort | xargs; rm -r sub; mkdir -p sub/data; echo mine >sub/data/store"), ". ./sub ./sub/f\n")
+	if need, err := b.set.Sync(); need != Nothing || err != nil {
+		t.Errorf("its own writes make it need %v, %v", need, err)
+	}
+	b.shows(b.commit(), "deleted sub/f, withheld sub/data")
+	same(t, "the store", b.onHost("cat sub/data/store"), "canary\n")
 }

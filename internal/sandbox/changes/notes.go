@@ -1,13 +1,10 @@
 package changes
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"time"
 
@@ -93,131 +90,43 @@ func (s *Set) setNotes(notes map[tree.Name]note) error {
 }
 
 // see moves the view on to a mark, once all that was written under the old one has its notes.
-// On a quiet host it takes notes too, in a hundredth of the time at most: a deletion made
-// while the plane is down can be told only from them.
 func (s *Set) see(mark int64) error {
-	if len(s.workspace.overlays) == 0 || mark == s.view.Mark && time.Now().Before(s.nextNotes) {
+	if len(s.workspace.overlays) == 0 || mark == s.view.Mark {
 		return nil
 	}
-	start := time.Now()
-	err := s.takeNotes()
-	s.nextNotes = time.Now().Add(100 * time.Since(start))
-	if err != nil || mark == s.view.Mark {
+	next := view{mark, s.workspace.gitIndexes()}
+	if err := s.takeNotes(); err != nil {
+		return err
+	} else if err := s.write(viewFile, next); err != nil {
 		return err
 	}
-	next := view{mark, s.workspace.gitIndexes()}
-	if err = s.write(viewFile, next); err == nil {
-		s.view = next
-	}
-	return err
+	s.view = next
+	return nil
 }
 
-// Note takes the notes that are due. It is for when the sandbox's processes have ended.
-func (s *Set) Note() error {
+// Note goes after each action. Notes that are taken before the plane stops tell a new file
+// from one that the host has deleted since; without them, that doubt is a conflict. So it is
+// no error if they fail, and over any stretch they get a hundredth of the time at most.
+func (s *Set) Note() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.workspace.index.Update()
-	return s.takeNotes()
+	start := time.Now()
+	if s.laid == nil || start.Before(s.nextNotes) {
+		return
+	}
+	_ = s.takeNotes()
+	if saved := start.Add(-5 * time.Second); s.nextNotes.Before(saved) {
+		s.nextNotes = saved
+	}
+	s.nextNotes = s.nextNotes.Add(100 * time.Since(start))
 }
 
-// noter is one pass over the upper layers.
-type noter struct {
-	*Set
-	taken map[tree.Name]note
-	// shut has the entries that were not gone into, under which older notes still hold.
-	shut map[string]bool
-}
-
-func (s *Set) takeNotes() error {
-	n := noter{s, map[tree.Name]note{}, map[string]bool{}}
-	err := s.eachLayer(func(m mount, upper, host *tree.Dir) error {
-		return n.folder(spot{m, ""}, upper, host, max(s.view.Mark, 1), 0)
-	})
-	if err != nil {
-		return err
-	}
-	for at, old := range s.notes {
-		if _, taken := n.taken[at]; !taken && n.holds(string(at)) {
-			n.taken[at] = old
-		}
-	}
-	return s.setNotes(n.taken)
-}
-
-func (n noter) holds(at string) bool {
-	for ; at != "/"; at = path.Dir(at) {
-		if n.shut[at] {
-			return true
-		}
-	}
-	return false
-}
-
-// earliest is the earlier of two marks, of which 0 is none.
-func earliest(a, b int64) int64 { return min(cmp.Or(a, b), cmp.Or(b, a)) }
-
-func (n noter) folder(folder spot, upper, host *tree.Dir, since, covered int64) error {
-	return upper.Each(func(name string, written tree.Info) error {
-		here := folder.child(name)
-		taken, known := n.notes[here.at()]
-		if !known {
-			taken = n.first(here, host, name, earliest(since, covered))
-		}
-		defer func() { n.taken[here.at()] = taken }()
-		if written.Kind != tree.Folder {
-			taken.Covered, n.shut[string(here.at())] = cmp.Or(taken.Covered, since), true
-			return nil
-		}
-		err := upper.With(name, func(upper *tree.Dir) error {
-			if upper.Opaque() {
-				taken.Covered, n.shut[string(here.at())] = cmp.Or(taken.Covered, since), true
-			} else {
-				taken.Covered = 0
-			}
-			below, err := host.Enter(name)
-			if err != nil {
-				taken.Unnoted, n.shut[string(here.at())] = cmp.Or(taken.Unnoted, since), true
-				return nil
-			}
-			defer below.Close()
-			if taken.Kind != tree.Folder { // both sides have made it
-				taken.Kind, taken.Mode, taken.Stale = tree.Folder, written.Mode, false
-			}
-			since := earliest(since, taken.Unnoted)
-			taken.Unnoted = 0
-			return n.folder(here, upper, below, since, earliest(covered, taken.Covered))
-		})
-		if errors.Is(err, tree.ErrChanged) {
-			n.shut[string(here.at())], taken.Unnoted = true, cmp.Or(taken.Unnoted, since)
-			return nil
-		}
-		return err
-	})
-}
-
-// first makes the note for a path that was written after a mark.
-func (n noter) first(here spot, host *tree.Dir, name string, since int64) note {
-	info, err := host.Stat(name)
-	taken := note{Since: since, Kind: info.Kind, Inode: info.Inode, Mode: info.Mode, Base: n.view.Indexes[tree.Name(here.host())]}
-	removed, sure := n.workspace.index.Removed(here.host(), since)
-	switch {
-	case err != nil:
-		taken.Stale = true
-	case info.Kind == tree.Absent && !sure:
-		parent, _ := host.Stat(".")
-		taken.Stale = newer(parent, since)
-	case info.Kind == tree.Folder:
-		taken.Stale = newer(info, since)
-	default:
-		taken.Stale = removed || newer(info, since)
-	}
-	if taken.Base == "" && !taken.Stale && (info.Kind == tree.Link || info.Kind == tree.File && info.Size <= maxBase) {
-		state, err := host.Describe(context.Background(), name, info)
-		if again, _ := host.Stat(name); err == nil && again == info {
-			taken.Base = state.String()
-		}
-	}
-	return taken
+// End goes after the jail has been closed, and takes the last notes.
+func (s *Set) End() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_ = s.takeNotes()
+	s.laid = nil
 }
 
 // newer reports whether a file may have changed after a mark.

@@ -74,7 +74,6 @@ type pair struct {
 
 // plan lists all changes. It needs the lock.
 func (s *Set) plan(ctx context.Context, choose func(at string) bool) ([]*change, error) {
-	s.workspace.index.Update()
 	if err := s.takeNotes(); err != nil {
 		return nil, err
 	}

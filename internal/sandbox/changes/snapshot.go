@@ -130,7 +130,6 @@ func (s *Set) Snapshot(ctx context.Context, sandbox Sandbox, name string) error 
 	if named, _ := s.Snapshots(); len(named) >= s.workspace.options.Snapshots && !slices.Contains(named, name) {
 		return fmt.Errorf("the sandbox has all the %s that it can keep; delete or replace one: %s", count(len(named), "snapshot"), strings.Join(named, ", "))
 	}
-	s.workspace.index.Update()
 	if err := s.takeNotes(); err != nil {
 		return err
 	}
