@@ -49,7 +49,7 @@ func NewCard(a *action.Action, declared config.Capability) Card {
 		Approval: *a.Approval, ActionID: a.ID, ActionState: a.State, TaskID: a.TaskID, Undoes: a.ParentID,
 		Capability: a.Capability, CapabilityVersion: a.CapabilityVersion, Purpose: a.Purpose, Actor: a.Actor,
 		Object: a.Resource, Impact: a.Traits, Arguments: a.Input.Data, Fixed: a.Fixed,
-		Reversible: a.Effect != action.Irreversible, OnFailure: onFailure(a, declared), Decision: a.Decision,
+		Reversible: a.Effect != action.Irreversible, OnFailure: onFailure(a, declared), Decision: a.Decision, Undo: declared.Undo,
 	}
 	if a.Submitted != nil {
 		card.SubmittedArguments = a.Submitted.Input.Data

@@ -28,7 +28,7 @@ func (call *call) objectAhead() (o object, known bool) {
 		a.Resource.ID, known = rules.ResourceID(call.facts())
 	} else {
 		arguments, err := rules.Arguments(policy.StepPreview, call.facts())
-		a.Object, known = readName(call.capability.Declared.Preview.Call, arguments), err == nil
+		a.Object, known = call.previewed(arguments), err == nil
 	}
 	return objectOf(&a), known
 }

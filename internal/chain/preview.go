@@ -45,6 +45,15 @@ func readName(capability string, arguments jsontext.Value) string {
 	return capability + " " + canonical(tree, len(arguments))
 }
 
+// previewed names the object that the call's preview reads. A built-in tool's is in its own sandbox.
+func (call *call) previewed(arguments jsontext.Value) string {
+	name := readName(call.capability.Declared.Preview.Call, arguments)
+	if call.action.Stoppable() {
+		name += " " + call.action.Sandbox()
+	}
+	return name
+}
+
 // preview reads the object of a call. One that cannot be read is not acted on.
 func (c *Chain) preview(ctx context.Context, call *call) error {
 	a, rules, declared := call.action, call.capability.Rules, call.capability.Declared
@@ -82,7 +91,7 @@ func (c *Chain) preview(ctx context.Context, call *call) error {
 	}
 	a.Preview = &action.Preview{ActionID: call.preview.ID, Version: version}
 	if declared.Resource.ID.Text == "" {
-		a.Object = readName(declared.Preview.Call, arguments)
+		a.Object = call.previewed(arguments)
 	}
 	return nil
 }

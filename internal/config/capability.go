@@ -31,11 +31,13 @@ type Capability struct {
 	SettleAfter time.Duration `yaml:"settle_after,positive" doc:"The provider never acts on a request that is older than this."`
 	Async       *Async        `yaml:"async" doc:"How to learn the outcome of a call that the provider only accepts."`
 
-	Preview    *Preview        `yaml:"preview" doc:"A read of the object, made before deciding and again before running."`
-	Verify     *Verify         `yaml:"verify" doc:"A read of the real system, which must agree before a call counts as done."`
-	OnFailure  string          `yaml:"on_failure" enum:"escalate,repair,compensate" doc:"What follows a failed verification; by default, escalate."`
-	Compensate *Call           `yaml:"compensate" doc:"The call that undoes this one."`
-	Patch      map[string]Expr `yaml:"patch" doc:"CEL for what a success proposes to set in the task's state, by field or JSON Pointer."`
+	Preview    *Preview `yaml:"preview" doc:"A read of the object, made before deciding and again before running."`
+	Verify     *Verify  `yaml:"verify" doc:"A read of the real system, which must agree before a call counts as done."`
+	OnFailure  string   `yaml:"on_failure" enum:"escalate,repair,compensate" doc:"What follows a failed verification; by default, escalate."`
+	Compensate *Call    `yaml:"compensate" doc:"The call that undoes this one."`
+	// Undo, which only a built-in tool has, is the tool that a caller can use to undo it.
+	Undo  string
+	Patch map[string]Expr `yaml:"patch" doc:"CEL for what a success proposes to set in the task's state, by field or JSON Pointer."`
 
 	// What a business tool is cut from, and how a model sees it.
 	From     string           `yaml:"from,nonempty" doc:"The broader tool that this one is cut from."`

@@ -40,12 +40,14 @@ func (r *Rules) mayApply(floor action.Floor) bool {
 
 // grounds says why floors ask. It never names the other tenant: the caller
 // reads it.
-func grounds(floors []action.Floor) string {
+func (r *Rules) grounds(floors []action.Floor) string {
 	clauses := make([]string, len(floors))
 	for i, floor := range floors {
 		switch floor {
 		case action.FloorIrreversible:
-			clauses[i] = "it cannot be undone"
+			if clauses[i] = "it cannot be undone"; r.tool.Config.Undo != "" {
+				clauses[i] = "it takes effect outside the sandbox"
+			}
 		case action.FloorHighImpact:
 			clauses[i] = "its risk is high"
 		case action.FloorCrossTenant:

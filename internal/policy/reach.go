@@ -96,7 +96,7 @@ func (r *Rules) Grounds(actor action.Actor) action.Decision {
 	}
 	reason := "The plan would call " + r.tool.ID + " without asking again."
 	if len(floors) > 0 {
-		reason += " A person must approve that, because " + grounds(floors) + "."
+		reason += " A person must approve that, because " + r.grounds(floors) + "."
 	}
 	d := action.Decision{Outcome: action.Ask, Rule: RulePlan, PolicyVersion: r.policy.version, Reason: reason, Alternatives: []string{}}
 	addGrounds(&d, floors, asks)

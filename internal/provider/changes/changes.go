@@ -40,6 +40,8 @@ func Tools(setting builtin.Setting) []builtin.Tool {
 			Version: config.Expr{Text: "preview.version"},
 		}}
 	}
+	committing := previewed("paths", "args.?paths")
+	committing.Undo = setting.Name + ".changes_undo"
 	discarding, wayBack := action.Irreversible, ""
 	if setting.Contract.Snapshots > 0 {
 		discarding, wayBack = action.Reversible, " A snapshot is taken first."
@@ -56,7 +58,7 @@ func Tools(setting builtin.Setting) []builtin.Tool {
 		Description: "Apply the sandbox's changes to the user's real files, all or nothing. Until then the user has none of them. " +
 			"This is no git commit. It ends the sandbox's background processes.",
 		Schema:   object("", pathsProperty),
-		Declared: previewed("paths", "args.?paths"),
+		Declared: committing,
 		Run:      builtin.With(commit),
 	}, {
 		Name:        "changes_undo",
