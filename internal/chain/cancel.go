@@ -46,6 +46,7 @@ func (c *Chain) cancel(a *action.Action, note action.Note) (*action.Action, erro
 	if err != nil && !errors.Is(err, errMovedOn) {
 		return nil, err
 	}
+	c.lastCancel.Store(time.Now().UnixMilli())
 	if stop, ok := c.sending.Load(a.ID); ok && (a.Effect == action.Read || a.Stoppable()) {
 		stop.(context.CancelCauseFunc)(errCancelled)
 	}

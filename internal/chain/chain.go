@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -64,6 +65,8 @@ type Chain struct {
 	// sending has, by action id, the way to stop waiting for each recorded read,
 	// and for each write that holds an object.
 	sending sync.Map
+	// lastCancel is when any action was last cancelled, in Unix milliseconds.
+	lastCancel atomic.Int64
 
 	grants  standing[*approval.Grant]
 	freezes standing[Freeze]

@@ -40,6 +40,9 @@ func (call *call) links() func(string) (string, error) {
 
 // cancelAsked sees a cancellation that came before there was a call to stop.
 func (c *Chain) cancelAsked(a *action.Action) bool {
+	if c.lastCancel.Load() < a.StartedAt.UnixMilli() {
+		return false
+	}
 	latest, err := c.Store.Action(a.ID)
 	return err == nil && latest.Cancel != nil
 }

@@ -165,7 +165,7 @@ func (c *call) conclude(v verdicts) (d action.Decision) {
 			d.Reason = fmt.Sprintf("A person must approve this call of %s, because only running it would tell whether it has a command of rule %q.", id, d.Rule)
 		}
 	case raised:
-		d = cmp.Or(v.waiver, v.allows[0]).decision(action.Ask, "A person must approve this call of "+id+", because "+r.grounds(v.raised)+".")
+		d = cmp.Or(v.waiver, v.allows[0]).decision(action.Ask, "A person must approve this call of "+id+", because "+c.rules.grounds(v.raised)+".")
 	case allowed:
 		allow := cmp.Or(v.waiver, v.allows[0])
 		d = allow.decision(action.Allow, allow.reason("allows", id))
