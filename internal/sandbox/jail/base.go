@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -36,11 +38,11 @@ var procSecrets = []string{"timer_list", "slabinfo", "vmallocinfo", "pagetypeinf
 
 // base lists what every jail has, beside home and tmp.
 func (s *Spec) base() []helper.Node {
-	var paths []string
+	var nodes []helper.Node
 	if s.Image == "" {
-		paths = append(hostPaths(), "/var/cache/fontconfig")
+		nodes = hostImage(s.Tier)
 	}
-	paths = append(paths, "/sys/devices/system/cpu")
+	paths := []string{"/sys/devices/system/cpu"}
 	devices := []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
 	if cards, shared := gpus("/dev", s.Limits.GPUs); len(cards) > 0 {
 		devices = slices.Concat(devices, cards, shared)
@@ -49,12 +51,7 @@ func (s *Spec) base() []helper.Node {
 	if s.Tier == Landlock {
 		paths = append(paths, "/proc", "/etc/passwd", "/etc/group", "/etc/nsswitch.conf", "/etc/hosts")
 	}
-	var nodes []helper.Node
-	for _, path := range paths {
-		if node, ok := hostNode(path, s.Tier); ok {
-			nodes = append(nodes, node)
-		}
-	}
+	nodes = append(nodes, hostNodes(paths, s.Tier)...)
 	for _, path := range devices {
 		if unix.Access(path, unix.F_OK) == nil {
 			nodes = append(nodes, helper.Node{Kind: helper.Device, At: path, Host: path})
@@ -87,8 +84,25 @@ var made = []helper.Node{
 	{Kind: helper.File, At: "/etc/nsswitch.conf", Data: "passwd: files\ngroup: files\nhosts: files dns\n"},
 }
 
+// recent is the host's image as it was last found. A burst of jails looks only once.
+var recent struct {
+	sync.Mutex
+	tier  Tier
+	found time.Time
+	nodes []helper.Node
+}
+
+func hostImage(tier Tier) []helper.Node {
+	recent.Lock()
+	defer recent.Unlock()
+	if recent.tier != tier || time.Since(recent.found) > time.Second {
+		recent.tier, recent.found, recent.nodes = tier, time.Now(), hostNodes(hostPaths(), tier)
+	}
+	return slices.Clone(recent.nodes)
+}
+
 func hostPaths() []string {
-	paths := slices.Clone(hostFolders)
+	paths := append(slices.Clone(hostFolders), "/var/cache/fontconfig")
 	for _, name := range hostSettings {
 		paths = append(paths, "/etc/"+name)
 	}
@@ -101,17 +115,19 @@ func hostPaths() []string {
 	return paths
 }
 
-// hostNode shows a path of the host, if there is anything there. A link into /usr stays
-// a link. In the place of any other goes what it leads to.
-func hostNode(path string, tier Tier) (helper.Node, bool) {
-	if unix.Access(path, unix.F_OK) != nil {
-		return helper.Node{}, false
+// hostNodes shows those of some paths that the host has. A link into /usr stays a link.
+// In the place of any other goes what it leads to.
+func hostNodes(paths []string, tier Tier) (nodes []helper.Node) {
+	for _, path := range paths {
+		switch target, err := filepath.EvalSymlinks(path); {
+		case err != nil:
+		case target != path && within(target, "/usr") && tier == Namespaces:
+			nodes = append(nodes, helper.Node{Kind: helper.Link, At: path, Data: target})
+		default:
+			nodes = append(nodes, helper.Node{Kind: helper.System, At: path, Host: target})
+		}
 	}
-	target, err := filepath.EvalSymlinks(path)
-	if target != path && within(target, "/usr") && tier == Namespaces {
-		return helper.Node{Kind: helper.Link, At: path, Data: target}, true
-	}
-	return helper.Node{Kind: helper.System, At: path, Host: target}, err == nil
+	return nodes
 }
 
 // gpuFacts are where drivers' libraries learn of their cards.

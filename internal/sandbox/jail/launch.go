@@ -3,6 +3,7 @@
 package jail
 
 import (
+	"fmt"
 	"os"
 	"runtime"
 	"syscall"
@@ -56,8 +57,9 @@ func (j *Jail) startHelper() (err error) {
 		sys.Pdeathsig = syscall.SIGKILL
 		sys.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
 			unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
-		sys.UidMappings = []syscall.SysProcIDMap{{ContainerID: agentID, HostID: os.Geteuid(), Size: 1}}
-		sys.GidMappings = []syscall.SysProcIDMap{{ContainerID: agentID, HostID: os.Getegid(), Size: 1}}
+		// Go starts any other child in this way. For a user namespace it would copy the
+		// owner's memory, at a cost that grows with it, to map the ids before the exec.
+		sys.Cloneflags |= unix.CLONE_VM | unix.CLONE_VFORK
 		// An overlay acts with the capabilities of whoever mounted it.
 		sys.AmbientCaps = []uintptr{
 			unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SYS_RESOURCE, unix.CAP_SETPCAP, unix.CAP_KILL,
@@ -65,8 +67,26 @@ func (j *Jail) startHelper() (err error) {
 		}
 	}
 	pid, err := syscall.ForkExec("/proc/self/exe", []string{helper.Name}, &syscall.ProcAttr{Dir: "/", Env: helper.Env, Files: files, Sys: sys})
-	if err == nil {
-		j.helper, err = os.FindProcess(pid)
+	if err != nil {
+		return err
+	}
+	j.helper, _ = os.FindProcess(pid) // it never fails on Unix
+	if j.spec.Tier == Namespaces {
+		if err = mapIDs(pid); err != nil {
+			_ = j.helper.Kill()
+			_, _ = j.helper.Wait()
+		}
 	}
 	return err
+}
+
+// mapIDs makes the owner's user and group the agent's, in a helper that has no plan yet.
+func mapIDs(pid int) error {
+	as := func(id int) string { return fmt.Sprintln(agentID, id, 1) }
+	for _, file := range [][2]string{{"setgroups", "deny"}, {"gid_map", as(os.Getegid())}, {"uid_map", as(os.Geteuid())}} {
+		if err := helper.Write(unix.AT_FDCWD, procPath(pid, file[0]), file[1]); err != nil {
+			return fmt.Errorf("writing its %s: %w", file[0], err)
+		}
+	}
+	return nil
 }

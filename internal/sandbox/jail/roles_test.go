@@ -62,6 +62,10 @@ var roles = map[string]func(args []string){
 	"owner": func(args []string) {
 		j := sure(New(Spec{Tier: Tier(args[0]), Dir: args[1], Limits: Limits{Memory: 1 << 30, Processes: 64}}))
 		sure(j.Start(Command{Args: []string{"sh", "-c", args[2]}}))
+		if j.spec.Tier == Namespaces {
+			// The kernel must end the jail, even if its helper cannot.
+			sure(0, j.helper.Signal(unix.SIGSTOP))
+		}
 		for _, g := range j.cgroups.all {
 			fmt.Print(g.path, " ")
 		}

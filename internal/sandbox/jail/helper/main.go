@@ -49,6 +49,10 @@ func run() {
 	}
 	plan := &request.Plan
 	family := newFamily(NewConn(fdEvents), !plan.Landlock)
+	if err == nil {
+		// Not before the plan has come: it would keep the owner from mapping the ids.
+		err = failed("forbidding tracing", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
+	}
 	if err == nil && !plan.Landlock && os.Getpid() != 1 {
 		err = errors.New("the helper is not in a pid namespace of its own")
 	}
@@ -98,7 +102,7 @@ func run() {
 	}
 }
 
-// protect puts the helper beyond the reach of commands, and drops what it inherited.
+// protect puts the helper beyond the reach of signals, and drops what it inherited.
 func protect() error {
 	unix.Umask(0o022)
 	// Pid 1 gets no signal from inside unless it has a handler, and Go installs one for
@@ -125,7 +129,7 @@ func protect() error {
 			unix.CloseOnExec(fd)
 		}
 	}
-	return failed("forbidding tracing", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
+	return nil
 }
 
 // limit sets the rlimits that commands inherit.
