@@ -145,6 +145,8 @@ type Output struct {
 	Fault bool `json:"fault,omitzero"`
 	// Failed is set if the answer is an error of either kind.
 	Failed bool `json:"failed,omitzero"`
+	// FileCount is how many of Files it has, which must be known without the payload.
+	FileCount int `json:"files,omitzero"`
 }
 
 // Answered reports whether the provider's answer is on record.

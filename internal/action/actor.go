@@ -10,6 +10,10 @@ const (
 	RoleViewer   = "viewer"
 	RoleAuditor  = "auditor"
 	RoleAdmin    = "admin"
+	// RoleDeveloper is a viewer whose events have arguments, results and output.
+	RoleDeveloper = "developer"
+	// RoleUser is an end user, who sees only the tasks that were made for them.
+	RoleUser = "user"
 	// RoleCompensation is added to the caller of an action while the plane undoes
 	// it, so that a rule can allow an undo that the agent could not call itself.
 	RoleCompensation = "compensation"
@@ -43,4 +47,10 @@ func (a Actor) Has(roles ...string) bool {
 func (a Actor) Key() string { return a.Tenant + "\x00" + a.Name + "\x00" + a.User }
 
 // Sees reports whether a tenant's records are within the actor's reach.
-func (a Actor) Sees(tenant string) bool { return a.Operator || a.Tenant == tenant }
+// No tenant's are within an end user's.
+func (a Actor) Sees(tenant string) bool { return (a.Operator || a.Tenant == tenant) && !a.EndUser() }
+
+// EndUser reports whether the actor has the role user, and none that gives it more.
+func (a Actor) EndUser() bool {
+	return a.Has(RoleUser) && !a.Has(RoleAgent, RoleApprover, RoleViewer, RoleAuditor, RoleAdmin, RoleDeveloper)
+}

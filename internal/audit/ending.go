@@ -42,6 +42,9 @@ func (e *Ending) Apply(a *action.Action) {
 
 // Payloads returns those that come with the event; a zero one for none.
 func (e *Event) Payloads() (arguments, result action.Payload) {
+	if e.Post != nil {
+		return e.Post.Content, e.Post.Files
+	}
 	if e.HasArguments && e.Action != nil {
 		arguments = e.Action.Input
 	}

@@ -28,6 +28,8 @@ const (
 	KindConfig     Kind = "config"     // a config was loaded
 	KindSandbox    Kind = "sandbox"    // a sandbox was started, stopped or destroyed
 	KindConnection Kind = "connection" // a sandbox's connection or request was let through or refused
+	KindPost       Kind = "post"       // an agent or a person posted events to a task
+	KindProgress   Kind = "progress"   // a running tool reported how it stands
 )
 
 // Event is one entry of the log. An action's events are the only copy of its
@@ -51,6 +53,7 @@ type Event struct {
 	Action *action.Action    `json:"action,omitzero"`
 	Ending *Ending           `json:"ending,omitzero"`
 	Task   *task.Task        `json:"task,omitzero"`
+	Post   *Post             `json:"post,omitzero"`
 	Detail map[string]string `json:"detail,omitempty"`
 	// Record is the grant or the freeze that the event made.
 	Record jsontext.Value `json:"record,omitzero"`

@@ -66,8 +66,11 @@ func (c *Chain) Actions(ctx context.Context, by action.Actor, filter store.Filte
 }
 
 // TenantOf returns the tenant to search: the actor's own, unless it sees them
-// all and so may ask for any, or with "" for every one.
+// all and so may ask for any, or with "" for every one. An end user's search finds nothing.
 func TenantOf(by action.Actor, asked string) string {
+	if by.EndUser() {
+		return "\n" // no tenant can have this name
+	}
 	if by.Operator {
 		return asked
 	}

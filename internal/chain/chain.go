@@ -54,6 +54,7 @@ type Chain struct {
 	workers chan func()
 
 	watchers  watchers
+	audience  audience
 	handovers handovers
 	limits    limits
 	attending attending

@@ -95,8 +95,11 @@ func (c *Chain) dispatch(ctx context.Context, cancel context.CancelCauseFunc, a 
 	})
 	defer timer.Stop()
 
+	progress := c.reporterOf(a)
+	defer progress.end()
+
 	var stopped error // why the last look before sending said no
-	request := provider.Call{Action: a, Tenant: a.Actor.Tenant, Arguments: a.Input.Data, Progress: c.progressOf(a.ID), Check: func() error {
+	request := provider.Call{Action: a, Tenant: a.Actor.Tenant, Arguments: a.Input.Data, Progress: progress.listener(), Check: func() error {
 		if stopped = c.lastLook(a); stopped == nil && !phase.CompareAndSwap(unsent, sent) && phase.Load() == barred {
 			stopped = errTimeout
 		}
@@ -177,17 +180,6 @@ func (c *Chain) lastLook(a *action.Action) (err error) {
 		return haltError{call.refusal.why}
 	}
 	return nil
-}
-
-// progressOf returns a way to pass a tool's progress on, if anybody listens.
-func (c *Chain) progressOf(id string) func(Progress) {
-	if !c.watchers.wantProgress(id) {
-		return nil
-	}
-	return func(progress Progress) {
-		progress.Message = c.clean(progress.Message, maxText)
-		c.watchers.progress(id, progress)
-	}
 }
 
 // resend sends a lost write again, to a provider that is declared to act only once

@@ -122,7 +122,9 @@ func toolError() outcome {
 // output makes a checked answer fit for the record.
 func (c *Chain) output(raw []byte, fault, failed bool) action.Output {
 	raw, masked := c.Vault.MaskJSON(rawjson.OneLine(raw))
-	return action.Output{Payload: action.NewPayload(raw), Masked: masked, Fault: fault, Failed: failed}
+	output := action.Output{Payload: action.NewPayload(raw), Masked: masked, Fault: fault, Failed: failed}
+	output.FileCount = len(output.Files())
+	return output
 }
 
 func checkOutput(capability *registry.Capability, result rawjson.Object) error {

@@ -16,6 +16,7 @@ var (
 	ErrForbidden = errors.New("forbidden")
 	ErrConflict  = errors.New("conflict")
 	ErrInvalid   = errors.New("invalid request")
+	ErrLimit     = errors.New("past a limit")
 )
 
 // kindError has a kind without naming it in its message.

@@ -57,6 +57,8 @@ func noTask(id string) error {
 // TaskSpec describes a new task.
 type TaskSpec struct {
 	Purpose string `json:"purpose,omitempty"`
+	// For names the end user who may follow it, where the token acts for nobody.
+	For string `json:"for,omitempty"`
 	// Kind names, under tasks.kinds in the config, what must hold before it is complete.
 	Kind string `json:"kind,omitempty"`
 	// ParentID makes it a child, which can never do more than its parent.
@@ -73,7 +75,13 @@ func (c *Chain) NewTask(by action.Actor, spec TaskSpec) (*task.Task, error) {
 	}
 	t := &task.Task{
 		ID: action.NewID("task"), State: task.Running, Purpose: c.clean(spec.Purpose, maxText), Actor: by, CreatedAt: action.Now(),
-		Kind: spec.Kind, ParentID: spec.ParentID, Limits: spec.Limits, Imposed: spec.Limits != task.Limits{} && !by.Has(action.RoleAgent),
+		For: spec.For, Kind: spec.Kind, ParentID: spec.ParentID, Limits: spec.Limits, Imposed: spec.Limits != task.Limits{} && !by.Has(action.RoleAgent),
+	}
+	if spec.For != c.clean(spec.For, maxKey) {
+		return nil, errorf(ErrInvalid, "for must be a user's name, of up to %d bytes", maxKey)
+	}
+	if spec.For != "" && by.Has(action.RoleAgent) && by.User != "" && spec.For != by.User {
+		return nil, c.Forbid(by, "start a task", errors.New("this token acts for "+by.User+", and cannot start a task for anybody else"))
 	}
 	tasks := c.Registry.Catalog().Config.Tasks
 	if _, known := tasks.Kinds[spec.Kind]; spec.Kind != "" && !known {
@@ -140,6 +148,9 @@ func (c *Chain) noSecret(raw jsontext.Value, err error) error {
 
 // Task returns a task that an actor may see.
 func (c *Chain) Task(by action.Actor, id string) (*task.Task, error) {
+	if by.EndUser() {
+		return c.endUsersTask(by, id)
+	}
 	t, err := c.Store.Task(id)
 	if errors.Is(err, store.ErrNotFound) || err == nil && !t.OpenTo(by) && (by.Has(action.RoleAgent) || !by.Sees(t.Actor.Tenant)) {
 		return nil, noTask(id)
@@ -147,8 +158,11 @@ func (c *Chain) Task(by action.Actor, id string) (*task.Task, error) {
 	return t, err
 }
 
-// Tasks returns the newest tasks of a person's tenant.
+// Tasks returns the newest tasks of a person's tenant, or those made for an end user.
 func (c *Chain) Tasks(ctx context.Context, by action.Actor, limit int) ([]*task.Task, error) {
+	if by.EndUser() {
+		return c.endUsersTasks(ctx, by, limit)
+	}
 	if by.Has(action.RoleAgent) {
 		return nil, c.Forbid(by, "list tasks", errors.New("an agent cannot list tasks"))
 	}

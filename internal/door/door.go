@@ -28,8 +28,20 @@ const (
 var errNoToken = errors.New("send a token as `Authorization: Bearer TOKEN`; `actionplane token create` makes one")
 
 // Authenticate returns who sent a request. If that is nobody, it records the
-// refusal, answers 401 and reports false.
+// refusal, answers 401 and reports false. It refuses an end user likewise, with 403.
 func Authenticate(c *chain.Chain, w http.ResponseWriter, r *http.Request) (action.Actor, bool) {
+	actor, ok := AuthenticateAnybody(c, w, r)
+	if ok && actor.EndUser() {
+		Problem(w, http.StatusForbidden, c.Forbid(actor, r.Method+" "+r.URL.Path, errEndUser).Error())
+		return actor, false
+	}
+	return actor, ok
+}
+
+var errEndUser = errors.New("the role user reaches only its own tasks and their events")
+
+// AuthenticateAnybody is Authenticate for a route that is meant for end users too.
+func AuthenticateAnybody(c *chain.Chain, w http.ResponseWriter, r *http.Request) (action.Actor, bool) {
 	var actor action.Actor
 	err := errNoToken
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
@@ -80,6 +92,8 @@ func Status(err error) int {
 		return http.StatusNotFound
 	case errors.Is(err, chain.ErrConflict):
 		return http.StatusConflict
+	case errors.Is(err, chain.ErrLimit):
+		return http.StatusTooManyRequests
 	case errors.Is(err, chain.ErrInvalid), errors.As(err, &invalid):
 		return http.StatusUnprocessableEntity
 	default:

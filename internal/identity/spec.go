@@ -28,7 +28,11 @@ type InvalidError struct{ Message string }
 
 func (e *InvalidError) Error() string { return e.Message }
 
-var planeRoles = []string{action.RoleAgent, action.RoleApprover, action.RoleViewer, action.RoleAuditor, action.RoleAdmin}
+var (
+	// staffRoles cannot go with the role agent. On an agent, developer and user are free roles.
+	staffRoles = []string{action.RoleApprover, action.RoleViewer, action.RoleAuditor, action.RoleAdmin}
+	planeRoles = slices.Concat([]string{action.RoleAgent}, staffRoles, []string{action.RoleDeveloper, action.RoleUser})
+)
 
 // Actor returns the actor that the spec describes, as yet with no credential.
 func (s Spec) Actor() (action.Actor, error) {
@@ -52,8 +56,10 @@ func (s Spec) Actor() (action.Actor, error) {
 		return invalid("the name %q is the plane's own: choose another", s.Name)
 	case !actor.Has(planeRoles...):
 		return invalid("a token needs one of the roles %s", strings.Join(planeRoles, ", "))
-	case agent && (s.AllTenants || actor.Has(planeRoles[1:]...)):
+	case agent && (s.AllTenants || actor.Has(staffRoles...)):
 		return invalid("an agent's token belongs to one tenant and cannot approve, view, audit or administer: make a second token for the person")
+	case actor.EndUser() && s.AllTenants:
+		return invalid("an end user's token belongs to one tenant")
 	case actor.Has(action.RoleCompensation):
 		return invalid("the role %s is the plane's own", action.RoleCompensation)
 	case !agent && s.AgentVersion != "":

@@ -16,6 +16,7 @@ import (
 	"actionplane/internal/chain"
 	"actionplane/internal/console"
 	"actionplane/internal/datadir"
+	"actionplane/internal/event"
 	"actionplane/internal/identity"
 	"actionplane/internal/provider/attached"
 	"actionplane/internal/registry"
@@ -28,6 +29,8 @@ import (
 // once it has loaded a config and started, it runs tools.
 type Plane struct {
 	*chain.Chain
+	// Events are those of its tasks.
+	Events   *event.Streams
 	dir      datadir.Dir
 	unlock   func() error
 	instance string
@@ -81,6 +84,7 @@ func Open(dir datadir.Dir, log *slog.Logger) (_ *Plane, err error) {
 		return nil, err
 	}
 	p.console = console.New(p.Chain, dir)
+	p.Events = event.New(string(dir), p.Chain)
 	p.handler, p.closing = sync.OnceValue(p.routes), sync.OnceValue(p.close)
 	return p, nil
 }
@@ -106,6 +110,7 @@ func (p *Plane) close() error {
 	drain, cancel := context.WithTimeout(context.Background(), drainWait)
 	defer cancel()
 	p.Stop(drain)
+	p.Events.Close()
 	if p.server != nil {
 		flush, cancel := context.WithTimeout(context.Background(), flushWait)
 		defer cancel()

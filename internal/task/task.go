@@ -19,6 +19,8 @@ type Task struct {
 	State   State        `json:"state"`
 	Purpose string       `json:"purpose,omitzero"`
 	Actor   action.Actor `json:"actor"`
+	// For is the end user who may follow the task, besides the one for whom Actor acts.
+	For string `json:"for,omitzero"`
 	// Implicit is "session" or "credential" for the task of a caller who named none.
 	Implicit string `json:"implicit,omitzero"`
 	// Kind names, in the config, what must hold before the task is complete.
@@ -170,6 +172,21 @@ func (l Lineage) Root() *Task { return l[len(l)-1] }
 // Has reports whether a task is the first one, or an ancestor of it.
 func (l Lineage) Has(id string) bool {
 	return slices.ContainsFunc(l, func(t *Task) bool { return t.ID == id })
+}
+
+// MadeFor reports whether the first task, or one above it, was made for an end user.
+func (l Lineage) MadeFor(user action.Actor) bool {
+	return user.User != "" && slices.ContainsFunc(l, func(t *Task) bool {
+		return t.Actor.Tenant == user.Tenant && (t.For == user.User || t.Actor.User == user.User)
+	})
+}
+
+// ForEndUser returns no more of the task than what it is for, and how it stands.
+func (t *Task) ForEndUser() *Task {
+	return &Task{
+		ID: t.ID, State: t.State, Purpose: t.Purpose, ParentID: t.ParentID, For: t.For, CreatedAt: t.CreatedAt, EndedAt: t.EndedAt,
+		Actor: action.Actor{Name: t.Actor.Name, Tenant: t.Actor.Tenant},
+	}
 }
 
 // Labels are the task's own and its ancestors': no child sheds any.

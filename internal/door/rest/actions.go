@@ -145,7 +145,7 @@ func (a *api) actionRoutes() {
 }
 
 // people are the roles that may look at others' work.
-var people = []string{action.RoleViewer, action.RoleApprover, action.RoleAuditor, action.RoleAdmin}
+var people = []string{action.RoleViewer, action.RoleDeveloper, action.RoleApprover, action.RoleAuditor, action.RoleAdmin}
 
 func callerOf(r *http.Request, by action.Actor) chain.Caller {
 	return chain.Caller{Actor: by, TaskID: r.Header.Get(door.HeaderTask)}

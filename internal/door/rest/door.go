@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"path"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -20,6 +21,7 @@ import (
 	"actionplane/internal/chain"
 	"actionplane/internal/config"
 	"actionplane/internal/door"
+	"actionplane/internal/event"
 	"actionplane/internal/version"
 )
 
@@ -29,18 +31,20 @@ type Reload func(ctx context.Context, by action.Actor, path string) (config.Prob
 
 type api struct {
 	chain  *chain.Chain
+	events *event.Streams
 	reload Reload
 	mux    *http.ServeMux
 	huma   huma.API
 }
 
 // Mount adds /v1 and /openapi.json to a mux.
-func Mount(mux *http.ServeMux, c *chain.Chain, reload Reload) {
-	a := &api{chain: c, reload: reload, mux: http.NewServeMux()}
+func Mount(mux *http.ServeMux, c *chain.Chain, events *event.Streams, reload Reload) {
+	a := &api{chain: c, events: events, reload: reload, mux: http.NewServeMux()}
 	a.huma = humago.New(a.mux, apiConfig())
 	a.actionRoutes()
 	a.approvalRoutes()
 	a.taskRoutes()
+	a.eventRoutes()
 	a.toolRoutes()
 	a.tokenRoutes()
 	a.auditRoutes()
@@ -101,11 +105,16 @@ type actorKey struct{}
 func actorOf(ctx context.Context) action.Actor { return ctx.Value(actorKey{}).(action.Actor) }
 
 func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	actor, ok := door.Authenticate(a.chain, w, r)
+	handler, pattern := a.mux.Handler(r)
+	authenticate := door.Authenticate
+	if slices.Contains(endUserRoutes, pattern) {
+		authenticate = door.AuthenticateAnybody
+	}
+	actor, ok := authenticate(a.chain, w, r)
 	if !ok {
 		return
 	}
-	if handler, pattern := a.mux.Handler(r); pattern == "" {
+	if pattern == "" {
 		// The mux knows whether the path or the method is wrong, but says so in text.
 		status := statusOnly{header: w.Header()}
 		handler.ServeHTTP(&status, r)
