@@ -25,6 +25,7 @@ var routes = []string{
 	"GET /v1/approvals", "GET /v1/approvals/{id}", "POST /v1/approvals/{id}/approve", "POST /v1/approvals/{id}/deny",
 	"POST /v1/tasks", "GET /v1/tasks", "GET /v1/tasks/{id}", "GET /v1/tools", "POST /v1/tools/accept", "POST /v1/reload",
 	"POST /v1/tokens", "GET /v1/tokens", "POST /v1/tokens/{id}/revoke",
+	"GET /v1/channels", "POST /v1/channels/{id}/test", "GET /v1/offers", "POST /v1/tasks/{id}/take",
 	"GET /v1/audit", "GET /v1/audit/export", "GET /v1/audit/checkpoint", "POST /v1/audit/verify",
 }
 

@@ -47,6 +47,7 @@ func (c *Config) check(d *decoder, n *node) {
 		}
 	}
 	c.checkEnvironments(d, n)
+	c.checkChannels(d, n.get("channels"))
 	for _, key := range n.get("capabilities").names() {
 		d.checkID("a key under capabilities", key)
 	}

@@ -28,6 +28,7 @@ type Config struct {
 	Approvals    Approvals              `yaml:"approvals" doc:"The times that govern waiting for a person."`
 	Tasks        Tasks                  `yaml:"tasks" doc:"The stages and kinds that a task can have."`
 	Console      Console                `yaml:"console" doc:"How people reach the web console."`
+	Channels     Channels               `yaml:"channels" doc:"Where the plane tells of what waits: webhooks, Slack and the desktop."`
 	Limits       Limits                 `yaml:"limits" doc:"Bounds on what one caller or provider can make the plane hold."`
 	Policy       Policy                 `yaml:"policy" doc:"Which calls are allowed, asked about or denied."`
 }

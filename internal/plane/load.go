@@ -89,6 +89,7 @@ func (p *Plane) change(ctx context.Context, next setup, accept func(*registry.Ca
 	p.values.Store(next.secrets)
 	plan.Commit()
 	p.setup = next
+	p.hub.Apply(next.channels)
 	return nil
 }
 

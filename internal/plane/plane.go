@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"actionplane/internal/chain"
+	"actionplane/internal/channel"
 	"actionplane/internal/console"
 	"actionplane/internal/datadir"
 	"actionplane/internal/event"
@@ -37,6 +38,7 @@ type Plane struct {
 	handler  func() http.Handler
 	server   *http.Server
 	closing  func() error
+	hub      *channel.Hub
 	// address is the URL at which the plane listens, once it does.
 	address atomic.Value
 	// windows counts the stdio clients that are attached.
@@ -85,6 +87,7 @@ func Open(dir datadir.Dir, log *slog.Logger) (_ *Plane, err error) {
 	}
 	p.console = console.New(p.Chain, dir)
 	p.Events = event.New(string(dir), p.Chain)
+	p.hub = channel.New(p.Chain)
 	p.handler, p.closing = sync.OnceValue(p.routes), sync.OnceValue(p.close)
 	return p, nil
 }
@@ -121,6 +124,7 @@ func (p *Plane) close() error {
 	p.mu.Lock() // no provider starts from here on
 	p.closed = true
 	p.mu.Unlock()
+	p.hub.Close()
 	p.Registry.Close()
 	p.keeper.Close()
 	return errors.Join(append(errs, p.Store.Close(), p.unlock())...)

@@ -33,7 +33,7 @@ func (p *Plane) routes() http.Handler {
 	for _, path := range []string{"/mcp", "/mcp/{$}", "/mcp/{provider}", "/mcp/{provider}/{$}"} {
 		mux.Handle(path, mcpDoor)
 	}
-	rest.Mount(mux, p.Chain, p.Events, p.Reload)
+	rest.Mount(mux, p.Chain, p.Events, p.hub, p.Reload)
 	mux.Handle(console.Root, p.console)
 	mux.HandleFunc("POST "+console.PathCodes, p.console.Invite)
 	mux.HandleFunc("POST "+PathWindow, p.window)
@@ -101,6 +101,7 @@ func (p *Plane) Serve(listener net.Listener) (datadir.Server, error) {
 		PID: os.Getpid(), Instance: p.instance, OperatorToken: p.Issue(identity.Operator()), AgentToken: p.Issue(identity.LocalAgent()),
 	}
 	p.locate(listener) // what starts may send a link at once
+	p.hub.Start()
 	p.Start()
 	p.Events.Resume()
 	p.keeper.Sweep()
@@ -169,7 +170,7 @@ func (p *Plane) tidy() {
 		if err == nil {
 			p.dropUnused(open)
 		}
-		if unused++; err != nil || len(open) > 0 || p.windows.Load() > 0 || p.console.InUse() {
+		if unused++; err != nil || len(open) > 0 || p.windows.Load() > 0 || p.console.InUse() || p.hub.Busy() {
 			unused = 0
 		} else if unused >= idleChecks {
 			select {
@@ -180,5 +181,6 @@ func (p *Plane) tidy() {
 	}
 }
 
-// Idle receives when no stdio client is attached, no page of the console is open and no action is.
+// Idle receives when no stdio client is attached, no page of the console or action is
+// open, and no delivery waits.
 func (p *Plane) Idle() <-chan struct{} { return p.idle }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"actionplane/internal/action"
+	"actionplane/internal/channel"
 	"actionplane/internal/config"
 	"actionplane/internal/provider"
 	"actionplane/internal/provider/http"
@@ -32,6 +33,7 @@ type setup struct {
 	servers   []registry.Source
 	functions []Function
 	wrapped   []*wrapped
+	channels  []channel.Spec
 	// hosted is set inside a program, which may register functions at any time.
 	hosted bool
 	closed bool
@@ -83,6 +85,8 @@ func (s setup) with(ctx context.Context, cfg *config.Config, vault *secret.Vault
 	settings := vault.Load(ctx, cfg)
 	warnings := settings.Problems()
 	s.config, s.secrets, s.servers = cfg, settings, nil
+	channels, unusable := s.channelSpecs()
+	s.channels, warnings = channels, append(warnings, unusable...)
 	for _, name := range slices.Sorted(maps.Keys(cfg.Providers)) {
 		var source registry.Source
 		var err error

@@ -40,12 +40,15 @@ func (s *Store) Task(id string) (*task.Task, error) {
 // SaveTask records a new task, or the revision after next.Revision. It returns
 // ErrStale if the task exists already, or has changed since.
 func (s *Store) SaveTask(next *task.Task, by *action.Actor) error {
-	var parent, attended any
+	var parent, attended, offered any
 	if next.ParentID != "" {
 		parent = next.ParentID
 	}
 	if next.Attended() {
 		attended = 1
+	}
+	if next.Offered() {
+		offered = 1
 	}
 	e, err := s.encode(&audit.Event{Kind: audit.KindTask, Tenant: next.Actor.Tenant, By: by, Prev: next.Revision, Task: next})
 	if err != nil {
@@ -53,9 +56,9 @@ func (s *Store) SaveTask(next *task.Task, by *action.Actor) error {
 	}
 	var seq int64
 	err = s.writer.do(func(t *tx) error {
-		changed, err := t.exec(`INSERT INTO tasks (id, head, tenant, created_at, parent_id, attended) VALUES (?, ?, ?, ?, ?, ?)
-			ON CONFLICT (id) DO UPDATE SET head = excluded.head, attended = excluded.attended WHERE head = ?`,
-			next.ID, t.seq+1, next.Actor.Tenant, next.CreatedAt.UnixMilli(), parent, attended, next.Revision)
+		changed, err := t.exec(`INSERT INTO tasks (id, head, tenant, created_at, parent_id, attended, offered) VALUES (?, ?, ?, ?, ?, ?, ?)
+			ON CONFLICT (id) DO UPDATE SET head = excluded.head, attended = excluded.attended, offered = excluded.offered WHERE head = ?`,
+			next.ID, t.seq+1, next.Actor.Tenant, next.CreatedAt.UnixMilli(), parent, attended, offered, next.Revision)
 		if err != nil || changed == 0 {
 			return err
 		}
@@ -77,6 +80,13 @@ func (s *Store) Tasks(ctx context.Context, tenant string, limit int) ([]*task.Ta
 	var c conditions
 	c.add("t.tenant = ?", tenant)
 	return all(ctx, s.readers, scanTask, selectTasks+c.where()+" ORDER BY t.created_at DESC LIMIT ?", append(c.args, limit)...)
+}
+
+// Offers is Tasks for those that wait for an agent, oldest first.
+func (s *Store) Offers(ctx context.Context, tenant string, limit int) ([]*task.Task, error) {
+	c := conditions{clauses: []string{"t.offered IS NOT NULL"}}
+	c.add("t.tenant = ?", tenant)
+	return all(ctx, s.readers, scanTask, selectTasks+c.where()+" ORDER BY t.created_at LIMIT ?", append(c.args, limit)...)
 }
 
 // Descendants returns the ids of every task under one, the youngest first.

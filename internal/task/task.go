@@ -23,6 +23,10 @@ type Task struct {
 	For string `json:"for,omitzero"`
 	// Implicit is "session" or "credential" for the task of a caller who named none.
 	Implicit string `json:"implicit,omitzero"`
+	// Session names the conversation in which a person started the task, for an agent to
+	// take up, and TakenBy is the agent that did.
+	Session string        `json:"session,omitzero"`
+	TakenBy *action.Actor `json:"taken_by,omitzero"`
 	// Kind names, in the config, what must hold before the task is complete.
 	Kind     string `json:"kind,omitzero"`
 	ParentID string `json:"parent_id,omitzero"`
@@ -138,6 +142,9 @@ func (t *Task) Steered() bool {
 
 // Attended reports whether background work has something to do for the task.
 func (t *Task) Attended() bool { return t.State == Cancelling || t.Steered() }
+
+// Offered reports whether the task waits for an agent to take it up.
+func (t *Task) Offered() bool { return t.Session != "" && t.TakenBy == nil && t.State == Running }
 
 // The kinds of implicit task.
 const (

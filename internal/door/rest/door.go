@@ -19,6 +19,7 @@ import (
 
 	"actionplane/internal/action"
 	"actionplane/internal/chain"
+	"actionplane/internal/channel"
 	"actionplane/internal/config"
 	"actionplane/internal/door"
 	"actionplane/internal/event"
@@ -38,7 +39,7 @@ type api struct {
 }
 
 // Mount adds /v1 and /openapi.json to a mux.
-func Mount(mux *http.ServeMux, c *chain.Chain, events *event.Streams, reload Reload) {
+func Mount(mux *http.ServeMux, c *chain.Chain, events *event.Streams, hub *channel.Hub, reload Reload) {
 	a := &api{chain: c, events: events, reload: reload, mux: http.NewServeMux()}
 	a.huma = humago.New(a.mux, apiConfig())
 	a.actionRoutes()
@@ -48,6 +49,7 @@ func Mount(mux *http.ServeMux, c *chain.Chain, events *event.Streams, reload Rel
 	a.toolRoutes()
 	a.tokenRoutes()
 	a.auditRoutes()
+	a.channelRoutes(hub)
 	a.callbackRoute(mux)
 	mux.Handle("/v1/", a)
 	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
