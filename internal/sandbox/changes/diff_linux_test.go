@@ -121,3 +121,14 @@ func TestEvidence(t *testing.T) {
 		t.Errorf("it counts %d files", files)
 	}
 }
+
+func TestFoldersNestedPastAnyPathAreWithheldAndCanBeDiscarded(t *testing.T) {
+	b := newBox(t, "true")
+	b.options.Snapshots = 0
+	b.inside(`deep=$(printf 'abcdefghi/%.0s' $(seq 300)); mkdir -p a/$deep b/$deep; touch b/$deep/f; mv b a/$deep`)
+	if report := b.diff(); len(report.Withheld) != 1 || report.Withheld[0].Why != whyLong {
+		t.Errorf("withheld: %.200v", report.Withheld)
+	}
+	b.discard()
+	same(t, "the sandbox", b.inside("ls -A"), "")
+}

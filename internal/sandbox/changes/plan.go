@@ -154,8 +154,8 @@ func (p *planner) entry(f pair, name string) (stays bool, err error) {
 			return stays, err
 		}
 	}
-	c.whole, p.changes, p.chosen = true, append(p.changes[:first], c), counted
-	return host.Kind != tree.Absent, nil
+	c.whole, p.changes, p.chosen = true, p.changes[:first], counted
+	return host.Kind != tree.Absent, p.add(c)
 }
 
 // outcome is what a commit makes of an entry. Its owner can always read it, and it has no
@@ -189,9 +189,8 @@ func (p *planner) noteOf(here spot, host tree.Info, covered int64) note {
 	return n
 }
 
-// add lists a change, once it is known whether it is protected.
 func (p *planner) add(c *change) error {
-	if p.changes = append(p.changes, c); c.chosen && c.withheld == "" {
+	if p.changes = append(p.changes, c); c.chosen {
 		p.chosen++
 	}
 	if p.chosen > MaxFiles {

@@ -66,9 +66,9 @@ func (s *scene) with(f func(*Journal) error) error {
 	return f(j)
 }
 
-func (s *scene) apply(id string) error {
+func (s *scene) apply() error {
 	return s.with(func(j *Journal) error {
-		return j.Apply(s.Context(), Commit{ID: id, Owner: "me"}, s.steps, func(step Step) (*os.File, error) {
+		return j.Apply(s.Context(), Commit{ID: "c", Owner: "me"}, s.steps, func(step Step) (*os.File, error) {
 			return os.Open(filepath.Join(s.goal, string(step.Path)))
 		})
 	})
@@ -108,7 +108,7 @@ func TestAKillAtAnyStepLeavesAllOrNothing(t *testing.T) {
 	inMemory(t)
 	s := newScene(t, before, after)
 	was, mixed := List(t, s.host), 0
-	for n := 0; killAfter(n, func() { Must(t, s.apply("c")) }); n++ {
+	for n := 0; killAfter(n, func() { Must(t, s.apply()) }); n++ {
 		if List(t, s.host) != was {
 			mixed++
 		}
@@ -125,7 +125,7 @@ func TestAKillAtAnyStepLeavesAllOrNothing(t *testing.T) {
 		t.Fatalf("%d kills fell half-way; the outcomes are %v", mixed, s.recover())
 	}
 	Same(t, "the host", List(t, s.host), List(t, s.goal))
-	if s.apply("c") == nil {
+	if s.apply() == nil {
 		t.Fatal("it was applied twice")
 	}
 	Must(t, s.with(func(j *Journal) error {
@@ -137,7 +137,7 @@ func TestAKillAtAnyStepLeavesAllOrNothing(t *testing.T) {
 
 func TestRecoveryKeepsWhatTheUserHasDoneSince(t *testing.T) {
 	s := newScene(t, "echo a >a; echo b >b; echo c >c; echo z >z", "echo A >a; echo B >b; mkdir new; echo N >new/n; echo Z >z")
-	killWhen(func() bool { _, err := os.Stat(s.host + "/new/n"); return err == nil }, func() { _ = s.apply("c") })
+	killWhen(func() bool { _, err := os.Stat(s.host + "/new/n"); return err == nil }, func() { _ = s.apply() })
 	Run(t, s.host, "echo mine >a; echo mine >c; echo mine >new/mine; echo mine >z")
 	s.recover()
 	Run(t, s.goal, "rm -r ./*; mkdir new; echo b >b; for f in a c new/mine z; do echo mine >$f; done")
@@ -164,7 +164,7 @@ func TestWhatChangesUnderACommitStopsIt(t *testing.T) {
 					want = List(t, s.host)
 				}
 				return false
-			}, func() { err = s.apply("c") })
+			}, func() { err = s.apply() })
 			if err == nil || errors.Is(err, ErrPartial) {
 				t.Fatalf("the commit gave %v", err)
 			}

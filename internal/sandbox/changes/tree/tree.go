@@ -3,6 +3,7 @@
 package tree
 
 import (
+	"crypto/rand"
 	"errors"
 	"strings"
 )
@@ -86,21 +87,37 @@ func (d *Dir) Find(path string) (info Info, err error) {
 	return info, err
 }
 
-// RemoveAll removes a name and all that is under it.
+// maxOpen bounds the folders that RemoveAll has open at once.
+const maxOpen = 256
+
+// RemoveAll removes a name and all that is under it, however deep.
 func (d *Dir) RemoveAll(name string) error {
-	info, err := d.Stat(name)
-	if err != nil || info.Kind == Absent {
-		return err
+	pending := []string{name}
+	var remove func(dir *Dir, name string, info Info, depth int) error
+	remove = func(dir *Dir, name string, info Info, depth int) (err error) {
+		if info.Kind == Folder && depth == maxOpen { // it moves up, and waits its turn
+			pending = append(pending, ".removing-"+rand.Text())
+			return errors.Join(dir.Chmod(name, 0o700), dir.Move(name, d, pending[len(pending)-1], false))
+		} else if info.Kind == Folder {
+			err = dir.With(name, func(child *Dir) error {
+				return child.Each(func(name string, info Info) error { return remove(child, name, info, depth+1) })
+			})
+		}
+		if err != nil || info.Kind == Absent {
+			return err
+		}
+		return dir.Remove(name, info.Kind)
 	}
-	if info.Kind == Folder {
-		err := d.With(name, func(child *Dir) error {
-			return child.Each(func(name string, _ Info) error { return child.RemoveAll(name) })
-		})
+	for ; len(pending) > 0; pending = pending[1:] {
+		info, err := d.Stat(pending[0])
+		if err == nil {
+			err = remove(d, pending[0], info, 0)
+		}
 		if err != nil {
 			return err
 		}
 	}
-	return d.Remove(name, info.Kind)
+	return nil
 }
 
 // Each calls f for what the folder holds, in order of name.

@@ -47,7 +47,7 @@ func newNotifier() (*notifier, error) {
 func (n *notifier) close() {
 	if n != nil {
 		// The kernel takes several milliseconds over it.
-		go unix.Close(n.fd) //nolint:errcheck // nothing was written
+		go unix.Close(n.fd)
 	}
 }
 
