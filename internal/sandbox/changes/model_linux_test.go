@@ -21,7 +21,11 @@ var anyScript = rapid.Map(rapid.SliceOfN(rapid.Custom(func(t *rapid.T) string {
 		"mkdir -p P", "mkdir -p P; echo N >P/a; echo N >P/b", "echo N >P", "echo N >>P", "rm -r P", "rm -r P; mkdir P", "rm -r P; echo N >P",
 		"touch -c P", "chmod 750 P", "chmod 755 P", "ln -sfT /none/N P", "mv -T P Q", "cp -a -T P Q", "sed -i s/1/N/ P",
 	}).Draw(t, "command")
-	return strings.NewReplacer("P", anyPath.Draw(t, "p"), "Q", anyPath.Draw(t, "q"), "N", fmt.Sprint(rapid.IntRange(1, 3).Draw(t, "n"))).Replace(command)
+	p, q := anyPath.Draw(t, "p"), anyPath.Draw(t, "q")
+	if strings.HasPrefix(q, p+"/") || strings.HasPrefix(p, q+"/") {
+		q = p // how far a copy into itself gets depends on the order of the inodes
+	}
+	return strings.NewReplacer("P", p, "Q", q, "N", fmt.Sprint(rapid.IntRange(1, 3).Draw(t, "n"))).Replace(command)
 }), 4, 12), func(commands []string) string {
 	return "set +e; exec 2>/dev/null; " + strings.Join(commands, "; ") + "; true"
 })
