@@ -15,7 +15,7 @@ import (
 
 // routes are those of the REST door.
 var routes = []string{
-	"POST /v1/actions", "GET /v1/actions", "GET /v1/actions/{id}", "GET /v1/actions/{id}/result", "GET /v1/actions/{id}/trail",
+	"POST /v1/actions", "GET /v1/actions", "GET /v1/figures", "GET /v1/actions/{id}", "GET /v1/actions/{id}/result", "GET /v1/actions/{id}/trail",
 	"GET /v1/actions/{id}/images/{n}", "GET /v1/actions/{id}/files/{n}",
 	"GET /v1/events", "GET /v1/tasks/{id}/events", "POST /v1/tasks/{id}/events", "GET /v1/tasks/{id}/input", "GET /v1/tasks/{id}/artifacts/{event}",
 	"POST /v1/actions/{id}/cancel", "POST /v1/actions/{id}/resolve", "POST /v1/actions/{id}/callback", "POST /v1/dry-runs",
@@ -77,7 +77,7 @@ func TestOpenAPIDocumentListsTheRoutesAndDescribesTheirRealAnswers(t *testing.T)
 		fits("POST /v1/actions", o.Response)
 	}
 	admin := p.Admin()
-	for _, path := range []string{"actions", "approvals", "tasks", "tools", "tokens", "grants", "freezes", "audit", "audit/checkpoint"} {
+	for _, path := range []string{"actions", "figures", "approvals", "tasks", "tools", "tokens", "grants", "freezes", "audit", "audit/checkpoint"} {
 		fits("GET /v1/"+path, admin.Get("/v1/"+path))
 	}
 	fits("GET /v1/actions/{id}", admin.Get("/v1/actions/none"))

@@ -49,20 +49,14 @@ func (c *Chain) visible(by action.Actor, id string) (*action.Action, error) {
 	return a, err
 }
 
-// Actions returns matching actions, newest first: an agent's own, or those of a
-// person's tenant.
+// Actions returns what waits in the inbox, or an action's children, newest first.
 func (c *Chain) Actions(ctx context.Context, by action.Actor, filter store.Filter) ([]*action.Action, error) {
 	filter.Tenant = TenantOf(by, filter.Tenant)
-	if !by.Has(action.RoleAgent) {
-		return c.Store.Actions(ctx, filter)
-	}
-	filter.Actor = by.Name
 	actions, err := c.Store.Actions(ctx, filter)
-	actions = slices.DeleteFunc(actions, func(a *action.Action) bool { return a.Actor.Key() != by.Key() || a.Role.Looks() })
 	for i, a := range actions {
-		actions[i] = a.ForAgent()
+		actions[i] = c.Listed(by, a)
 	}
-	return actions, err
+	return slices.DeleteFunc(actions, func(a *action.Action) bool { return a == nil }), err
 }
 
 // TenantOf returns the tenant to search: the actor's own, unless it sees them

@@ -123,42 +123,6 @@ func (f filters) common(c *cobra.Command) {
 
 func (f filters) upper(parameter string) { *f[parameter] = strings.ToUpper(*f[parameter]) }
 
-func (a *app) actionsCommand() *cobra.Command {
-	query, reads := filters{}, false
-	c := a.remote("actions [ID]", "List actions, newest first, or show one", 0, 1, needStore, func(ctx context.Context, c *client, args []string) error {
-		if len(args) == 1 {
-			view, err := get[action.View](ctx, c, route("/v1/actions/%s", args[0]), nil)
-			if err != nil {
-				return err
-			}
-			return a.showAction(view)
-		}
-		if query.upper("state"); reads {
-			query["reads"] = new("true")
-		}
-		list, err := get[rest.ActionList](ctx, c, "/v1/actions", query)
-		if err != nil {
-			return err
-		}
-		return a.print(list, func() {
-			rows := make([][]string, len(list.Actions))
-			for i, view := range list.Actions {
-				approver := cmp.Or(display.Deciders(&view.Action), "-")
-				rows[i] = []string{
-					view.ID, display.Time(view.CreatedAt), display.Actor(view.Actor), view.Capability, string(view.State),
-					cmp.Or(view.Decision.Rule, "-"), cmp.Or(view.Decision.PolicyVersion, "-"), approver, action.Shorten(string(view.Arguments), 80),
-				}
-			}
-			display.Table(a.out, "ID TIME ACTOR CAPABILITY STATE RULE POLICY APPROVER ARGUMENTS", rows)
-		})
-	})
-	query.common(c)
-	query.flag(c, "state", "state", "only this `state`, such as UNKNOWN")
-	c.Flags().BoolVar(&reads, "reads", false, "include the plane's own reads: previews, verifications and polls")
-	query.flag(c, "before", "before", "go on below this action `id`")
-	return c
-}
-
 func (a *app) traceCommand() *cobra.Command {
 	return a.remote("trace ID", "Show an action whole, with every step of its life", 1, 1, needStore, func(ctx context.Context, c *client, args []string) error {
 		trail, err := get[rest.Trail](ctx, c, route("/v1/actions/%s/trail", args[0]), nil)

@@ -47,8 +47,7 @@ func (a *app) searchCommand() *cobra.Command {
 	query.flag(c, "action_id", "action", "only the action with this `id`")
 	query.flag(c, "state", "state", "only events that left an action in this `state`")
 	query.flag(c, "rule", "rule", "only actions decided by this `rule`")
-	query.flag(c, "since", "since", "from this `time` on: 2027-01-02, 2027-01-02T15:04:05Z, or 2h for two hours ago")
-	query.flag(c, "until", "until", "before this `time`")
+	query.span(c)
 	query.flag(c, "before", "before", "go on below this `record`")
 	return c
 }

@@ -28,6 +28,8 @@ type problem struct {
 		Message  string `json:"message"`
 		Location string `json:"location"`
 	} `json:"errors"`
+	// retry is set if the same request will do later.
+	retry bool
 }
 
 func (p *problem) Error() string {
@@ -66,7 +68,7 @@ func (c *client) send(ctx context.Context, method, path string, header http.Head
 		return response, err
 	}
 	defer response.Body.Close()
-	refused := &problem{Status: response.StatusCode, Detail: c.url + " answered " + response.Status}
+	refused := &problem{Status: response.StatusCode, Detail: c.url + " answered " + response.Status, retry: response.Header.Get("Retry-After") != ""}
 	_ = json.UnmarshalRead(io.LimitReader(response.Body, 1<<20), refused) // the status will do for any other body
 	return nil, refused
 }

@@ -8,19 +8,13 @@ package index
 import (
 	"context"
 	"database/sql"
-	"encoding/hex"
-	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
 	"os"
 	"path/filepath"
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
-	"actionplane/internal/action"
 	"actionplane/internal/store"
 )
 
@@ -32,6 +26,8 @@ type Spec struct {
 	Schema string
 	// Add takes the next events of the log. What it writes must follow from the log alone.
 	Add func(tx *sql.Tx, events []store.Found) error
+	// Flush, if set, ends each transaction, which may then have had several calls of Add.
+	Flush func(tx *sql.Tx) error
 	// Added, if set, hears of them once they can be read.
 	Added func(events []store.Found)
 	// Rest is how long the index lets events gather, unless somebody is waiting.
@@ -53,6 +49,8 @@ type Index struct {
 	mu      sync.Mutex
 	started bool
 	state   state
+	// spoilt is a database in which a reader has met damage.
+	spoilt *sql.DB
 	// moved is closed when state changes.
 	moved chan struct{}
 }
@@ -88,6 +86,9 @@ func (x *Index) look() (state, <-chan struct{}) {
 		x.started = true
 		x.work.Go(x.follow)
 	}
+	if x.state.db == x.spoilt {
+		return state{err: x.state.err}, x.moved
+	}
 	return x.state, x.moved
 }
 
@@ -108,10 +109,7 @@ func (x *Index) Current(ctx context.Context) (*sql.DB, error) {
 		case now.err != nil:
 			return nil, fmt.Errorf("the index %s cannot be kept: %w", x.Name, now.err)
 		}
-		select {
-		case x.asked <- struct{}{}:
-		default:
-		}
+		x.ask()
 		select {
 		case <-moved:
 		case <-ctx.Done():
@@ -122,6 +120,13 @@ func (x *Index) Current(ctx context.Context) (*sql.DB, error) {
 	}
 }
 
+func (x *Index) ask() {
+	select {
+	case x.asked <- struct{}{}:
+	default:
+	}
+}
+
 func (x *Index) publish(now state) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -129,8 +134,11 @@ func (x *Index) publish(now state) {
 	x.state, x.moved = now, make(chan struct{})
 }
 
-// batch bounds one transaction, and the memory that it takes.
-const batch = 500
+// batch bounds the events in memory, and run the batches of a transaction that has a Flush.
+const (
+	batch = 500
+	run   = 16
+)
 
 const retryPause = time.Second
 
@@ -139,12 +147,10 @@ func (x *Index) follow() {
 	for x.life.Err() == nil {
 		var events []store.Found
 		before := now.err
-		if now.err = nil; now.db == nil {
-			now.db, now.reached, now.err = x.open()
-		} else if until := min(x.store.End(), now.reached+batch); until > now.reached {
-			if events, now.err = x.add(now.db, now.reached, until); now.err == nil {
-				now.reached = until
-			}
+		if now.err = nil; now.db == nil || x.isSpoilt(now.db) {
+			now.db, now.reached, now.err = x.open(now.db)
+		} else if now.reached < x.store.End() {
+			now.reached, events, now.err = x.add(now.db, now.reached)
 		}
 		if x.publish(now); x.Added != nil && len(events) > 0 {
 			x.Added(events)
@@ -154,13 +160,22 @@ func (x *Index) follow() {
 				x.log.Error("an index cannot be kept; trying again", "index", x.Name, "error", now.err)
 			}
 			x.wait(nil, time.After(retryPause))
-		} else if x.store.End()-now.reached < batch {
-			x.wait(x.store.Grown(now.reached), nil)
-			x.wait(x.asked, time.After(x.Rest))
+		} else if x.store.End()-now.reached < batch && !x.isSpoilt(now.db) {
+			x.rest(now.reached)
 		}
 	}
 	if now.db != nil {
 		_ = now.db.Close() // what it has not saved is made again
+	}
+}
+
+// rest lasts until events have gathered, or somebody asks.
+func (x *Index) rest(reached int64) {
+	select {
+	case <-x.store.Grown(reached):
+		x.wait(x.asked, time.After(x.Rest))
+	case <-x.asked:
+	case <-x.life.Done():
 	}
 }
 
@@ -172,82 +187,42 @@ func (x *Index) wait(signal <-chan struct{}, timer <-chan time.Time) {
 	}
 }
 
-func (x *Index) add(db *sql.DB, after, until int64) ([]store.Found, error) {
-	events, err := x.store.Read(x.life, after, until)
-	if err != nil {
-		return nil, err
+// add takes the next events in one transaction, and returns them if Added is set.
+func (x *Index) add(db *sql.DB, after int64) (reached int64, added []store.Found, err error) {
+	until := min(x.store.End(), after+batch)
+	if x.Flush != nil {
+		until = min(x.store.End(), after+run*batch)
 	}
 	tx, err := db.Begin()
-	if err != nil {
-		return nil, err
+	if err == nil {
+		defer tx.Rollback() //nolint:errcheck // it fails only after the commit
 	}
-	defer tx.Rollback() //nolint:errcheck // it fails only after the commit
-	if err = x.Add(tx, events); err == nil {
+	for reached = after; reached < until && err == nil; reached += batch {
+		events, unread := x.store.Read(x.life, reached, min(reached+batch, until))
+		if unread != nil {
+			return after, nil, unread
+		}
+		if err = x.Add(tx, events); x.Added != nil {
+			added = append(added, events...)
+		}
+	}
+	if err == nil && x.Flush != nil {
+		err = x.Flush(tx)
+	}
+	if err == nil {
 		_, err = tx.Exec("UPDATE mark SET reached = ?, seal = ?", until, x.seal(until))
 	}
 	if err == nil {
 		err = tx.Commit()
 	}
-	if err != nil {
-		return nil, err
+	switch {
+	case err == nil:
+		return until, added, nil
+	case x.Damaged(db, err):
+		return after, nil, nil
+	default:
+		return after, nil, err
 	}
-	return events, nil
-}
-
-// seal ties the index to its schema and to this log, which a restored backup's is not.
-func (x *Index) seal(reached int64) string {
-	last, _ := x.store.Event(reached) // one that is not there seals as nothing
-	text, _ := json.Marshal(last, json.Deterministic(true))
-	return hex.EncodeToString(action.Digest(x.Schema, string(text)))
-}
-
-// open starts afresh unless the file is sound, and is of this schema and this log.
-func (x *Index) open() (db *sql.DB, reached int64, err error) {
-	if db, err = x.connect(); err != nil {
-		return nil, 0, err
-	}
-	var seal string
-	if db.QueryRow("SELECT reached, seal FROM mark").Scan(&reached, &seal) == nil && seal == x.seal(reached) {
-		return db, reached, nil
-	}
-	errs := []error{db.Close()}
-	for _, suffix := range []string{"", "-wal", "-shm"} {
-		errs = append(errs, os.RemoveAll(x.path+suffix))
-	}
-	if err = errors.Join(errs...); err == nil {
-		db, err = x.connect()
-	}
-	if err != nil {
-		return nil, 0, err
-	}
-	if _, err = db.Exec("PRAGMA journal_mode = WAL;" + x.Schema); err == nil {
-		_, err = db.Exec("CREATE TABLE mark AS SELECT 0 AS reached, ? AS seal", x.seal(0))
-	}
-	if err != nil {
-		return nil, 0, errors.Join(err, db.Close())
-	}
-	return db, 0, nil
-}
-
-func (x *Index) connect() (*sql.DB, error) {
-	if err := os.MkdirAll(filepath.Dir(x.path), 0o700); err != nil {
-		return nil, err
-	}
-	// SQLite gives its side files the mode of the database.
-	file, err := os.OpenFile(x.path, os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := file.Close(); err != nil {
-		return nil, err
-	}
-	options := url.Values{"_pragma": {"busy_timeout(5000)", "synchronous(NORMAL)"}}
-	db, err := sql.Open("sqlite", "file:"+(&url.URL{Path: filepath.ToSlash(x.path)}).EscapedPath()+"?"+options.Encode())
-	if err == nil {
-		db.SetMaxOpenConns(5)
-		db.SetMaxIdleConns(5)
-	}
-	return db, err
 }
 
 // Close stops following. It goes before the store is closed.

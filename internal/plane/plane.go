@@ -22,6 +22,7 @@ import (
 	"actionplane/internal/provider/attached"
 	"actionplane/internal/registry"
 	"actionplane/internal/sandbox"
+	"actionplane/internal/search"
 	"actionplane/internal/secret"
 	"actionplane/internal/store"
 )
@@ -31,7 +32,9 @@ import (
 type Plane struct {
 	*chain.Chain
 	// Events are those of its tasks.
-	Events   *event.Streams
+	Events *event.Streams
+	// Search finds and counts its actions.
+	Search   *search.Index
 	dir      datadir.Dir
 	unlock   func() error
 	instance string
@@ -85,6 +88,7 @@ func Open(dir datadir.Dir, log *slog.Logger) (_ *Plane, err error) {
 	if p.Chain, err = chain.New(parts); err != nil {
 		return nil, err
 	}
+	p.Search = search.New(string(dir), p.Chain)
 	p.console = console.New(p.Chain, dir)
 	p.Events = event.New(string(dir), p.Chain)
 	p.hub = channel.New(p.Chain)
@@ -114,6 +118,7 @@ func (p *Plane) close() error {
 	defer cancel()
 	p.Stop(drain)
 	p.Events.Close()
+	p.Search.Close()
 	if p.server != nil {
 		flush, cancel := context.WithTimeout(context.Background(), flushWait)
 		defer cancel()

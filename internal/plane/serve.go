@@ -33,7 +33,7 @@ func (p *Plane) routes() http.Handler {
 	for _, path := range []string{"/mcp", "/mcp/{$}", "/mcp/{provider}", "/mcp/{provider}/{$}"} {
 		mux.Handle(path, mcpDoor)
 	}
-	rest.Mount(mux, p.Chain, p.Events, p.hub, p.Reload)
+	rest.Mount(mux, p.Chain, p.Events, p.Search, p.hub, p.Reload)
 	mux.Handle(console.Root, p.console)
 	mux.HandleFunc("POST "+console.PathCodes, p.console.Invite)
 	mux.HandleFunc("POST "+PathWindow, p.window)
@@ -104,6 +104,7 @@ func (p *Plane) Serve(listener net.Listener) (datadir.Server, error) {
 	p.hub.Start()
 	p.Start()
 	p.Events.Resume()
+	p.Search.Resume()
 	p.keeper.Sweep()
 	go p.tidy()
 	server.URL = p.Listen(listener)

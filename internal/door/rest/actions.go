@@ -35,11 +35,6 @@ type StateFilter struct {
 	State string `query:"state" enum:"WAITING_APPROVAL,AUTHORIZED,RUNNING,ACCEPTED,WAITING_RESULT,UNKNOWN,SUCCEEDED,FAILED,DENIED,EXPIRED,CANCELLED"`
 }
 
-// ActionList has actions, newest first, without their results.
-type ActionList struct {
-	Actions []action.View `json:"actions"`
-}
-
 // Trail is an action with every event of its life, oldest first.
 type Trail struct {
 	Action action.View   `json:"action"`
@@ -55,17 +50,6 @@ type Reason struct {
 
 func (a *api) actionRoutes() {
 	a.submitRoute()
-
-	handle(a, "GET /v1/actions", "listActions", "List actions", func(ctx context.Context, by action.Actor, in *struct {
-		ActionFilter
-		StateFilter
-		Reads bool `query:"reads" doc:"Include the plane's own reads: previews, verifications and polls."`
-	}) (ActionList, error) {
-		filter := in.filter()
-		filter.State, filter.Reads = action.State(in.State), in.Reads
-		actions, err := a.chain.Actions(ctx, by, filter)
-		return ActionList{withoutResults(actions)}, err
-	})
 
 	get := operation("GET /v1/actions/{id}", "getAction", "Get an action, or wait for its outcome")
 	get.Responses = a.answers("application/json", reflect.TypeFor[action.View](), map[string]string{"200": "The action, in whatever state"})

@@ -23,6 +23,7 @@ import (
 	"actionplane/internal/config"
 	"actionplane/internal/door"
 	"actionplane/internal/event"
+	"actionplane/internal/search"
 	"actionplane/internal/version"
 )
 
@@ -39,10 +40,11 @@ type api struct {
 }
 
 // Mount adds /v1 and /openapi.json to a mux.
-func Mount(mux *http.ServeMux, c *chain.Chain, events *event.Streams, hub *channel.Hub, reload Reload) {
+func Mount(mux *http.ServeMux, c *chain.Chain, events *event.Streams, x *search.Index, hub *channel.Hub, reload Reload) {
 	a := &api{chain: c, events: events, reload: reload, mux: http.NewServeMux()}
 	a.huma = humago.New(a.mux, apiConfig())
 	a.actionRoutes()
+	a.searchRoutes(x)
 	a.approvalRoutes()
 	a.taskRoutes()
 	a.eventRoutes()
@@ -154,7 +156,10 @@ func register[In, Out any](a *api, op huma.Operation, f func(context.Context, ac
 	huma.Register(a.huma, op, func(ctx context.Context, in *In) (*response[Out], error) {
 		out, err := f(ctx, actorOf(ctx), in)
 		if err != nil {
-			return nil, a.problem(err)
+			if _, ready := errors.AsType[huma.HeadersError](err); !ready {
+				err = a.problem(err)
+			}
+			return nil, err
 		}
 		return &response[Out]{out}, nil
 	})

@@ -1,0 +1,245 @@
+package search
+
+import (
+	"cmp"
+	"database/sql"
+	"errors"
+	"maps"
+	"slices"
+
+	"actionplane/internal/action"
+	"actionplane/internal/audit"
+	"actionplane/internal/store"
+)
+
+// A term's actions are in two places, and a search joins them. Bitmaps make common
+// terms quick to intersect. FTS5 takes rare ones, which would each dirty a page of a table.
+const schema = `
+-- Change this line when the words, terms or tallies of an action change: 1
+CREATE TABLE actions (n INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, created INTEGER NOT NULL);
+CREATE TABLE capabilities (tenant TEXT, id TEXT, PRIMARY KEY (tenant, id)) WITHOUT ROWID;
+CREATE TABLE sets (term INTEGER NOT NULL, block INTEGER NOT NULL, members BLOB NOT NULL, changed INTEGER NOT NULL);
+CREATE UNIQUE INDEX sets_term ON sets (term, block, changed);
+CREATE VIRTUAL TABLE rare USING fts5 (terms, content = '', detail = none, columnsize = 0, tokenize = ascii);
+CREATE TABLE tallies (step INTEGER, tenant TEXT, measure INTEGER, at INTEGER, name TEXT, capability TEXT, bucket INTEGER, n INTEGER NOT NULL,
+	PRIMARY KEY (step, tenant, measure, at, name, capability, bucket)) WITHOUT ROWID;`
+
+// builder turns events into the index's tables.
+type builder struct {
+	store *store.Store
+	// seen estimates how often each term has come lately. It only chooses a table,
+	// so nothing is lost with it.
+	seen  *[1 << 16]uint8
+	looks int
+	*pending
+}
+
+// pending is what a transaction has yet to write.
+type pending struct {
+	tx         *sql.Tx
+	statements map[string]*sql.Stmt
+	// next is the number of the next action, and seq the last event taken.
+	next, seq int64
+	// open has the latest records of the transaction that another may follow.
+	open         map[string]numbered
+	changes      map[setKey][]change
+	capabilities map[[2]string]bool
+	tallies      map[tally]int64
+}
+
+type numbered struct {
+	n int64
+	*action.Action
+}
+
+type setKey struct {
+	term  term
+	block int64
+}
+
+// change puts an action in a set or takes it out; for the clock, it says when it was made.
+type change struct {
+	n   uint16
+	out bool
+	at  uint32
+}
+
+func (b *builder) add(tx *sql.Tx, events []store.Found) error {
+	if b.pending == nil || b.tx != tx { // the last one may have failed
+		b.pending = &pending{
+			tx: tx, statements: map[string]*sql.Stmt{}, open: map[string]numbered{}, changes: map[setKey][]change{},
+			capabilities: map[[2]string]bool{}, tallies: map[tally]int64{},
+		}
+		if err := tx.QueryRow("SELECT coalesce(max(n) + 1, 0) FROM actions").Scan(&b.next); err != nil {
+			return err
+		}
+	}
+	for _, e := range events {
+		if b.seq = e.Seq; e.Kind == audit.KindAction && e.Action != nil {
+			if err := b.take(e); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (b *builder) take(e store.Found) error {
+	a, terms := e.Action, termsOf(e.Action)
+	if e.HasArguments {
+		terms = append(terms, termsIn(b.store.Payload(a.Actor.Tenant, a.Input, e.Arguments))...)
+	}
+	before, err := b.before(e)
+	if err != nil {
+		return err
+	}
+	if before.Action == nil {
+		before.n, err = b.insert(a, terms)
+	} else {
+		b.update(before, terms)
+		b.count(before.Action, -1)
+	}
+	b.count(a, 1)
+	if b.open[a.ID] = (numbered{before.n, a}); a.State.Final() {
+		delete(b.open, a.ID)
+	}
+	return err
+}
+
+// before returns the record that an event follows, if any.
+func (b *builder) before(e store.Found) (numbered, error) {
+	before, known := b.open[e.Action.ID]
+	if known || e.Prev == 0 {
+		return before, nil
+	}
+	found, err := b.store.Event(e.Prev)
+	if before.Action = found.Action; err == nil {
+		err = b.scan(&before.n, "SELECT n FROM actions WHERE id = ?", e.Action.ID)
+	}
+	if errors.Is(err, store.ErrNotFound) || errors.Is(err, sql.ErrNoRows) { // left for a verification to name
+		return numbered{}, nil
+	}
+	return before, err
+}
+
+func (b *builder) insert(a *action.Action, terms []term) (int64, error) {
+	n := b.next
+	b.next++
+	b.capabilities[[2]string{a.Actor.Tenant, a.Capability}] = true
+	b.change(clock.term(), n, change{at: second(a.CreatedAt)})
+	rare := make([]byte, 0, 128)
+	for _, t := range terms {
+		if t.mayBeRare() && !b.common(t) {
+			rare = append(t.token(rare), ' ')
+		} else {
+			b.change(t, n, change{})
+		}
+	}
+	err := b.exec("INSERT OR REPLACE INTO actions (n, id, created) VALUES (?, ?, ?)", n, a.ID, a.CreatedAt.UnixMilli())
+	if err == nil && len(rare) > 0 {
+		err = b.exec("INSERT INTO rare (rowid, terms) VALUES (?, ?)", n, string(rare))
+	}
+	return n, err
+}
+
+// update leaves the words of earlier arguments, which are still to be found.
+func (b *builder) update(before numbered, terms []term) {
+	old := termsOf(before.Action)
+	for _, t := range old {
+		if !slices.Contains(terms, t) {
+			b.change(t, before.n, change{out: true})
+		}
+	}
+	for _, t := range terms {
+		if !slices.Contains(old, t) {
+			b.change(t, before.n, change{})
+		}
+	}
+}
+
+func (p *pending) change(t term, n int64, c change) {
+	key := setKey{t, n / blockSize}
+	c.n = uint16(n % blockSize)
+	p.changes[key] = append(p.changes[key], c)
+}
+
+// common reports whether a term is that of more than about one action in a thousand.
+func (b *builder) common(t term) bool {
+	if b.seen == nil {
+		b.seen = new([1 << 16]uint8)
+	}
+	if b.looks++; b.looks%(2*len(b.seen)) == 0 {
+		for i := range b.seen {
+			b.seen[i] /= 2
+		}
+	}
+	count := &b.seen[uint16(t>>40)]
+	*count = min(*count, 254) + 1
+	return *count > 16
+}
+
+func (b *builder) flush(*sql.Tx) error {
+	p := b.pending
+	b.pending = nil
+	for _, key := range slices.SortedFunc(maps.Keys(p.changes), func(a, b setKey) int { return cmp.Compare(a.term, b.term) }) {
+		if err := p.writeSet(key); err != nil {
+			return err
+		}
+	}
+	for key := range p.capabilities {
+		if err := p.exec("INSERT OR IGNORE INTO capabilities VALUES (?, ?)", key[0], key[1]); err != nil {
+			return err
+		}
+	}
+	return p.writeTallies()
+}
+
+func (p *pending) writeSet(key setKey) error {
+	var stored []byte
+	err := p.scan(&stored, "SELECT members FROM sets WHERE term = ? AND block = ?", key.term, key.block)
+	write := "UPDATE sets SET members = ?, changed = ? WHERE term = ? AND block = ?"
+	if errors.Is(err, sql.ErrNoRows) {
+		write = "INSERT INTO sets (members, changed, term, block) VALUES (?, ?, ?, ?)"
+	} else if err != nil {
+		return err
+	}
+	if key.term == clock.term() {
+		for _, c := range p.changes[key] {
+			stored = times(stored).with(c.n, c.at)
+		}
+	} else {
+		var members bitmap
+		members.or(stored)
+		for _, c := range p.changes[key] {
+			if members.set(c.n); c.out {
+				members.unset(c.n)
+			}
+		}
+		stored = members.store([]byte{})
+	}
+	return p.exec(write, stored, p.seq, key.term, key.block)
+}
+
+func (p *pending) statement(query string) (statement *sql.Stmt, err error) {
+	if statement = p.statements[query]; statement == nil {
+		statement, err = p.tx.Prepare(query) // it is closed with the transaction
+		p.statements[query] = statement
+	}
+	return statement, err
+}
+
+func (p *pending) exec(query string, args ...any) error {
+	statement, err := p.statement(query)
+	if err == nil {
+		_, err = statement.Exec(args...)
+	}
+	return err
+}
+
+func (p *pending) scan(into any, query string, args ...any) error {
+	statement, err := p.statement(query)
+	if err != nil {
+		return err
+	}
+	return statement.QueryRow(args...).Scan(into)
+}
