@@ -147,3 +147,68 @@ func TestADeniedCommitCanBeAskedForAgainOnceItHasChanged(t *testing.T) {
 	y.sh("echo right >file")
 	y.bot.Call("ws.changes_commit", `{}`).Is(waiting).Follows(first)
 }
+
+func TestARepeatedCommitReplacesACardThatIsOutOfDate(t *testing.T) {
+	t.Parallel()
+	y := openYard(t, "")
+	y.sh("echo one >file")
+	first := y.bot.Call("ws.changes_commit", `{}`).Is(waiting)
+	y.bot.Call("ws.changes_commit", `{}`).Is(waiting).Replays(first)
+	y.sh("echo two >file")
+	second := y.bot.Call("ws.changes_commit", `{}`).Is(waiting).Follows(first)
+	h.Equal(t, "cards", len(y.Inbox()), 1)
+	h.Contains(t, y.Run("approvals", second.ApprovalID), "+two", "ws.changes_undo")
+	y.Run("approve", second.ApprovalID)
+	y.Await(second.ID, succeeded)
+}
+
+func TestALongExecBlocksNobodyAndEndsWithItsContract(t *testing.T) {
+	t.Parallel()
+	y := openYard(t, ", concurrency: 1")
+	marker := "sleeper-" + rand.Text()
+	y.Write("signal", "wait")
+	y.Write("nap", "echo x >made; (exec -a "+marker+" sleep 300) & until grep -q go signal; do sleep 0.02; done; echo saw it >seen; wait")
+	var said strings.Builder
+	cmd := y.Command(t.Context(), "exec", "bash", "nap")
+	cmd.Stderr = &said
+	h.Must(t, cmd.Start())
+	h.Eventually(t, "it runs", func() bool { return h.Processes(marker) == 1 })
+	h.Must(t, os.Rename(y.Write("replacement", "go"), filepath.Join(y.Dir, "signal")))
+	h.Eventually(t, "it has seen the host's edit", func() bool { return y.Pipe("", "exec", "cat", "seen").Stdout == "saw it\n" })
+	h.Contains(t, y.Exits(1, "changes", "commit", "--yes"), "`actionplane exec` runs one there", "actionplane cancel act_")
+
+	y.Reload(yardConfig(", concurrency: 1") + "approvals: {ttl: 1h}\n")
+	h.Equal(t, "processes after a reload that is not about it", h.Processes(marker), 1)
+	y.Reload(yardConfig(", concurrency: 1") + "    - {id: more, match: '*', paths: [signal], decision: deny}\n")
+	_ = cmd.Wait()
+	h.Equal(t, "processes", h.Processes(marker), 0)
+	h.Contains(t, said.String(), "a reload has changed")
+}
+
+func TestWorkIsFoundFromASubfolderAndAfterItsEnvironmentHasGone(t *testing.T) {
+	t.Parallel()
+	y := openYard(t, "")
+	y.sh("echo left >file")
+	id := y.JSON("sandboxes").Text("sandboxes.0.id")
+	y.Reload("version: 1\n")
+	h.Contains(t, y.Run("sandboxes"), y.Dir)
+	h.Contains(t, y.Run("changes", "--sandbox", id), "+left")
+
+	y.Write("sub/keep", "")
+	y.Run("exec", "sh", "-c", "echo mine >new")
+	below := y.Command(t.Context(), "exec", "--config", y.Config, "sh", "-c", "pwd; cat ../new")
+	below.Dir = filepath.Join(y.Dir, "sub")
+	said, err := below.Output()
+	h.Must(t, err)
+	h.Equal(t, "what it saw", string(said), below.Dir+"\nmine\n")
+}
+
+func TestGitInsideHasTheUsersNameAndNoOtherSetting(t *testing.T) {
+	t.Parallel()
+	h.NeedSandbox(t, "git")
+	y := newYard(t, strings.Replace(yardConfig(""), "decision: allow", `when: environment.name == "yard", decision: allow`, 1))
+	y.Write("../home/.gitconfig", "[user]\nname = The \\\"Operator\\\"\nemail = operator@example.test\n[http]\nextraHeader = canary\n")
+	said := y.open().sh("git init -q && git commit -q --allow-empty -m x && git log --format='%an <%ae>'; git config -l")
+	h.Contains(t, said, `The "Operator" <operator@example.test>`)
+	h.Lacks(t, said, "canary")
+}

@@ -68,7 +68,7 @@ func TestP3TheStrictestPartDecidesAndIsNamed(t *testing.T) {
 func TestAShellOnTheHostIsNotThePlanesOperator(t *testing.T) {
 	t.Parallel()
 	s := openHostShell(t, h.REST, `{id: all, match: "*", decision: allow, waive: [irreversible]}`)
-	s.run("ls "+s.Data()).Is(denied).Says("actionplane/data-folder")
+	s.run("ls " + s.Data()).Is(denied).Says("actionplane/data-folder")
 	s.run("echo >> actionplane.yaml").Is(denied).Says("actionplane/config")
 	s.run("cat actionplane.yaml").Is(succeeded)
 
@@ -138,7 +138,9 @@ policy:
 		p.Start()
 		bot := p.Agent(h.REST, "bot")
 		run := func(command string) h.Outcome { return bot.Call("ws.shell_run", commandArgs(command)) }
-		read := func(path string) h.Outcome { return bot.Call("ws.file_read", h.Encode(map[string]string{"path": path})) }
+		read := func(path string) h.Outcome {
+			return bot.Call("ws.file_read", h.Encode(map[string]string{"path": path}))
+		}
 
 		read("outer").Is(denied).Says("no-env")
 		// No rule sees this name, so the file must not be there.

@@ -94,6 +94,11 @@ func recogniseKey(call *call, prior *action.Action, found store.Prior) bool {
 func (c *Chain) recogniseTwin(call *call, prior *action.Action) bool {
 	age := time.Since(prior.FinishedAt)
 	switch {
+	case prior.State == action.WaitingApproval && call.asksByPreview() && drifted(prior, call.action):
+		if call.action.Preview != nil { // or else it has yet to be previewed
+			c.supersede(prior)
+		}
+		return false
 	case !prior.State.Final():
 		return true
 	case prior.DeniedByPerson() && prior.Stoppable() && drifted(prior, call.action):

@@ -2,6 +2,7 @@ package chain
 
 import (
 	"fmt"
+	"time"
 
 	"actionplane/internal/action"
 )
@@ -76,4 +77,24 @@ func (c *Chain) crashed(a *action.Action) outcome {
 		return cutShort(a, errCrashed.Error())
 	}
 	return lost(a, errCrashed)
+}
+
+func (call *call) asksByPreview() bool {
+	return call.capability != nil && call.capability.Declared.Preview != nil && call.capability.Declared.Preview.Subject
+}
+
+// supersede withdraws a request whose card shows what is no longer there. If that fails,
+// approving it only brings a fresh card.
+func (c *Chain) supersede(a *action.Action) {
+	a, err := c.update(a, nil, func(next *action.Action, now time.Time) error {
+		if next.State != action.WaitingApproval {
+			return errMovedOn
+		}
+		withdraw(next, action.Cancelled, action.ApprovalVoid, now, action.Error{Class: action.Retryable, Code: action.CodeVoid,
+			Message: "What it would have done has changed, and a newer request has taken its place. Nothing ran."})
+		return nil
+	})
+	if err == nil {
+		c.Store.Collect(a)
+	}
 }

@@ -31,9 +31,13 @@ func (a *app) sandboxesCommand() *cobra.Command {
 		return a.print(map[string]any{"sandboxes": all}, func() {
 			rows := make([][]string, len(all))
 			for i, kept := range all {
-				rows[i] = []string{kept.ID, display.Time(kept.CreatedAt), kept.Environment, kept.Tenant, kept.Actor, kept.TaskID, display.Time(kept.ExpiresAt)}
+				var folders []string
+				for _, folder := range kept.Folders {
+					folders = append(folders, folder.Host)
+				}
+				rows[i] = []string{kept.ID, display.Time(kept.CreatedAt), kept.Environment, kept.Tenant, kept.Actor, kept.TaskID, display.Time(kept.ExpiresAt), strings.Join(folders, " ")}
 			}
-			display.Table(a.out, "ID CREATED ENVIRONMENT TENANT ACTOR TASK EXPIRES", rows)
+			display.Table(a.out, "ID CREATED ENVIRONMENT TENANT ACTOR TASK EXPIRES FOLDERS", rows)
 		})
 	})
 }
@@ -71,16 +75,22 @@ func (d desk) call(ctx context.Context, tool string, paths []string) (action.Vie
 	if len(paths) > 0 {
 		arguments["paths"] = paths
 	}
-	view, err := post[action.View](ctx, d.client, "/v1/actions", map[string]any{"capability": d.provider + "." + tool, "arguments": arguments})
+	view, err := post[action.View](ctx, d.client, "/v1/actions?wait=1ms", map[string]any{"capability": d.provider + "." + tool, "arguments": arguments})
 	if err != nil {
 		return view, err
 	}
 	return d.follow(ctx, view)
 }
 
+// follow cancels the action if the operator gives up, so that nothing happens behind their back.
 func (d desk) follow(ctx context.Context, view action.View) (_ action.View, err error) {
+	id := view.ID
 	for err == nil && view.State.Open() && view.State != action.WaitingApproval {
 		view, err = get[action.View](ctx, d.client, route("/v1/actions/%s", view.ID), filters{"wait": new("1s")})
+	}
+	if err != nil && ctx.Err() != nil {
+		_, _ = post[action.View](context.WithoutCancel(ctx), d.client, route("/v1/actions/%s/cancel", id), rest.Reason{}) // it may have ended
+		err = fmt.Errorf("interrupted: see `actionplane trace %s` for how far it came", id)
 	}
 	return view, err
 }

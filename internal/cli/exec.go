@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"actionplane/internal/config"
 	"actionplane/internal/plane"
 	"actionplane/internal/provider/attached"
 )
@@ -58,17 +59,17 @@ func (a *app) execCommand() *cobra.Command {
 	var where plane.Desk
 	var timeout string
 	c := command("exec [--environment E] -- COMMAND...", "Run any program, a whole agent included, in a sandbox", 1, -1, func(ctx context.Context, args []string) error {
-		limit, err := seconds("--timeout", timeout)
-		if err != nil {
+		if _, err := seconds("--timeout", timeout); err != nil {
 			return err
 		}
+		limit, _ := config.ParseDuration(timeout) // none, if it was left out
 		// Signals are the program's once it runs, and must not end the hold on its server.
 		life, end := context.WithCancel(context.WithoutCancel(ctx))
 		defer end()
 		release := context.AfterFunc(ctx, end)
 		d, err := a.sit(life, where)
 		if err == nil {
-			err = a.exec(life, d, attached.Arguments{Argv: args, Cwd: d.dir, Timeout: float64(limit)}, release)
+			err = a.exec(life, d, attached.Arguments{Argv: args, Cwd: d.dir, Timeout: limit.Seconds()}, release)
 		}
 		if _, own := errors.AsType[exitCode](err); err != nil && !own {
 			a.warn("actionplane: %v", err)

@@ -93,6 +93,9 @@ type Preview struct {
 	Call    string          `yaml:"call,required,nonempty" doc:"The capability to call: a read."`
 	Args    map[string]Expr `yaml:"args" doc:"CEL for each of its arguments."`
 	Version Expr            `yaml:"version" doc:"CEL for the object's version. Left out, any change in the preview is a new version."`
+	// Subject, which only a built-in tool has, marks a preview that says what is asked for,
+	// where the arguments do not. A repeat that previews otherwise is then another request.
+	Subject bool
 	After   map[string]Expr `yaml:"after" doc:"CEL for what fields of the object will become. Left out, it is read from verify.expect."`
 }
 

@@ -76,7 +76,7 @@ func (s setup) holdsCredential(file string) bool {
 }
 
 func viewOf(c sandbox.Contract) *paths.View {
-	view := &paths.View{Workdir: c.Workdir, Home: sandbox.Home}
+	view := &paths.View{Environment: c.Name, Image: c.Image, Workdir: c.Workdir, Home: sandbox.Home}
 	for _, m := range c.Mounts {
 		view.Mounts = append(view.Mounts, paths.Mount{Host: m.Host, At: m.At})
 	}

@@ -3,12 +3,8 @@ package plane
 import (
 	"context"
 	"crypto/rand"
-	"encoding/hex"
 	"fmt"
-	"maps"
 	"net/http"
-	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,93 +14,10 @@ import (
 	"actionplane/internal/chain"
 	"actionplane/internal/config"
 	"actionplane/internal/door"
-	"actionplane/internal/identity"
-	"actionplane/internal/policy"
 	"actionplane/internal/provider"
 	"actionplane/internal/provider/attached"
-	"actionplane/internal/provider/builtin"
 	"actionplane/internal/sandbox"
 )
-
-// Desk is a sandbox at which the operator wants to work, with `exec` or `changes`.
-type Desk struct {
-	// Sandbox, if set, is the id of anybody's. Otherwise it is the operator's own in
-	// Environment, or else in the one that has Dir.
-	Sandbox     string `json:"sandbox"`
-	Environment string `json:"environment"`
-	// Dir is the operator's working folder, with no link in it.
-	Dir string `json:"dir"`
-}
-
-// contractAt returns the contract that a desk is under.
-func (s setup) contractAt(d Desk) (sandbox.Contract, error) {
-	name, starter := d.Environment, "folder-"+hex.EncodeToString(action.Digest(d.Dir)[:4])
-	if d.Sandbox != "" {
-		kept, err := sandbox.Find(s.keeper.Dir, d.Sandbox)
-		if err != nil {
-			return sandbox.Contract{}, err
-		}
-		name = kept.Environment
-	}
-	declared := slices.Sorted(maps.Keys(s.config.Environments))
-	if name == "" {
-		fitting := slices.DeleteFunc(slices.Clone(declared), func(name string) bool {
-			return !slices.ContainsFunc(s.config.Environments[name].Mounts, func(m config.Mount) bool {
-				host, _ := filepath.EvalSymlinks(s.config.Abs(m.Host)) // one that is not there has no folder
-				_, has := sandbox.Inside([]config.Mount{{Host: host}}, d.Dir)
-				return has
-			})
-		})
-		if len(fitting) > 1 {
-			return sandbox.Contract{}, fmt.Errorf("this folder is in several environments: choose with --environment (%s)", strings.Join(fitting, ", "))
-		}
-		name = append(fitting, starter)[0]
-	}
-	switch {
-	case slices.Contains(declared, name):
-		return s.contract(name)
-	case name == starter:
-		return s.resolve(name, config.StarterEnvironment(d.Dir))
-	}
-	return sandbox.Contract{}, fmt.Errorf("there is no environment %q in the config in force, which has %q; after an edit, run `actionplane reload`", name, declared)
-}
-
-// desk makes the provider of an operator's desk. It needs the lock.
-func (p *Plane) desk(d Desk) (*wrapped, error) {
-	c, err := p.contractAt(d)
-	if err != nil {
-		return nil, err
-	}
-	name, place := "exec-"+c.Name, ""
-	if d.Sandbox != "" {
-		name, place = "exec-"+d.Sandbox, d.Sandbox
-	}
-	source := p.toolsIn(c, builtin.Setting{Name: name, Sandbox: place}, p.streams.Tools)
-	source.Owner = identity.Operator().Key()
-
-	// The operator's own command asks nobody. What the environment's tools may not read, it may not either.
-	var readers []string
-	for other, provider := range p.config.Providers {
-		if provider.Environment == c.Name {
-			readers = append(readers, other+".*", other+".file_read", other+".shell_run")
-		}
-	}
-	rules := []config.Rule{
-		{ID: "exec/" + name, Match: []string{name + "." + attached.Tool}, Decision: action.Allow, Waive: p.config.Policy.AskFor},
-		{ID: "exec/" + name + "/changes", Match: []string{name + ".changes_*"}, Decision: action.Allow},
-	}
-	if len(source.Builtin) == 1 {
-		rules = rules[:1]
-	}
-	if readers == nil {
-		rules = append(rules, slices.DeleteFunc(policy.Starter(name), func(r config.Rule) bool { return r.Decision != action.Deny })...)
-	} else if hidden := policy.Hide(p.config, nil, readers...); len(hidden) > 0 {
-		rules = append(rules, config.Rule{ID: "exec/" + name + "/hidden", Match: []string{name + ".*"}, Paths: hidden, Decision: action.Deny,
-			Reason: "The path is kept from the tools of this environment."})
-	}
-	source.Settings += fmt.Sprint(rules)
-	return &wrapped{source: source, rules: rules}, nil
-}
 
 // PathExec is where `actionplane exec` connects a program's input and output.
 const PathExec = "/local/exec"

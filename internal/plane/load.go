@@ -67,6 +67,10 @@ func (p *Plane) Load(ctx context.Context, by *action.Actor, file datadir.Config)
 			"path": file.Path, "sha256": action.NewPayload(file.Text).SHA256, "policy_version": catalog.Policy.Version(),
 		}})
 	})
+	if err == nil {
+		p.keeper.Loaded()
+		p.clearDesks()
+	}
 	return warnings, err
 }
 

@@ -33,6 +33,9 @@ type wrapped struct {
 	source  registry.Source
 	rules   []config.Rule
 	windows int
+	// desk is set if it is one, and end then stops its programs.
+	desk *Desk
+	end  context.CancelCauseFunc
 }
 
 // ambient names the variables that only say which window or login this is.

@@ -1,11 +1,13 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 
 	"actionplane/internal/action"
 	"actionplane/internal/policy/expr"
+	"actionplane/internal/policy/paths"
 )
 
 // stage says how much is known. Each stage knows all that the earlier ones do.
@@ -44,6 +46,7 @@ var variables = [...]variable{
 			"outbound": ` + aBool + `, "returns": ` + labelList + `}}`,
 		func(s *scope) any { return s.rules.capability },
 	},
+	{"environment", toolKnown, `{"type": "object", "properties": {"name": ` + aString + `, "image": ` + aString + `}}`, (*scope).environmentValue},
 	{
 		// A field added here belongs in appendIdentity too.
 		"actor", actorKnown,
@@ -79,7 +82,7 @@ var (
 	afterReading  = moment{}
 
 	taskEnd     = moment{append([]string{"observed"}, taskReading.lacks...), "it is about a task as a whole, and needed before any reading"}
-	taskReading = moment{[]string{"args", "capability", "resource", "preview", "result"}, "it is about a task as a whole, not one call"}
+	taskReading = moment{[]string{"args", "capability", "environment", "resource", "preview", "result"}, "it is about a task as a whole, not one call"}
 )
 
 func (m moment) check(program *expr.Program) error {
@@ -130,6 +133,11 @@ func (s *scope) ResolveName(name string) (any, bool) {
 		}
 	}
 	return nil, false
+}
+
+func (s *scope) environmentValue() any {
+	view := cmp.Or(s.rules.tool.View, new(paths.View))
+	return map[string]any{"name": view.Environment, "image": view.Image}
 }
 
 func (s *scope) actorValue() any {

@@ -173,6 +173,11 @@ func (e *Environment) checkImage(g *ground, _ map[string]jail.Term) (err error) 
 	if g.network != nil {
 		g.files, g.env = g.network.Trust(cmp.Or(g.image.Root, "/"))
 	}
+	if e.Image == config.HostImage && g.tier == jail.Namespaces {
+		files := map[string][]byte{"/etc/gitconfig": gitConfig(e.life)}
+		maps.Copy(files, g.files)
+		g.files = files
+	}
 	// Without that, git status rewrites the index, which would show as a change.
 	g.env = slices.Concat(g.image.Env, []string{"GIT_OPTIONAL_LOCKS=0"}, g.env)
 	for _, name := range slices.Sorted(maps.Keys(e.Env)) {

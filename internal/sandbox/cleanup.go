@@ -31,7 +31,7 @@ func (s *sandbox) renew(e *Environment, v Visit) error {
 	expires := now.Add(e.Keep + slack)
 	err := os.Chtimes(file, now, expires)
 	if errors.Is(err, os.ErrNotExist) {
-		text, _ := json.Marshal(Label{e.Name, v.Action.Actor.Tenant, v.Action.Actor.Name, v.Action.TaskID, action.Now()}) // plain text cannot fail
+		text, _ := json.Marshal(Label{e.Name, v.Action.Actor.Tenant, v.Action.Actor.Name, v.Action.TaskID, action.Now(), foldersOf(e.Mounts)}) // plain text cannot fail
 		err = errors.Join(os.MkdirAll(s.dir, 0o700), os.WriteFile(file, text, 0o600), os.Chtimes(file, now, expires))
 	}
 	if err == nil {
@@ -92,6 +92,9 @@ func (k *Keeper) Sweep() { k.spawn(k.sweep) }
 const abandoned = time.Hour
 
 func (k *Keeper) sweep() {
+	if !k.owner.Load() {
+		return
+	}
 	folders, _ := os.ReadDir(k.path(sandboxesDir)) // there may be none yet
 	for _, folder := range folders {
 		if k.life.Err() == nil && k.expired(folder.Name()) {

@@ -22,7 +22,6 @@ type Environment struct {
 
 	checking sync.Mutex
 	ground   atomic.Pointer[ground] // nil until the check has passed
-	upkeep   sync.Once
 }
 
 // Open returns the environment of a resolved contract, not yet checked. Each Open needs a Close.
@@ -35,6 +34,9 @@ func (k *Keeper) Open(contract Contract) *Environment {
 		e = &Environment{Contract: contract, keeper: k, fingerprint: fingerprint}
 		e.life, e.end = context.WithCancel(k.life)
 		k.environments[fingerprint] = e
+		if k.life.Err() == nil {
+			k.work.Go(e.sweepOften)
+		}
 	}
 	e.users++
 	return e

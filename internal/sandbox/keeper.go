@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"actionplane/internal/audit"
 	"actionplane/internal/sandbox/changes"
@@ -38,6 +39,9 @@ type Keeper struct {
 	work sync.WaitGroup
 	// committed has what Recover found.
 	committed map[string]bool
+	// owner is set by Recover. Any other keeper only checks contracts.
+	owner atomic.Bool
+	loads atomic.Int64
 
 	mu sync.Mutex
 	// sandboxes has those that run or are in use, by id.
@@ -67,6 +71,7 @@ func (k *Keeper) path(parts ...string) string { return filepath.Join(k.Dir, file
 // Recover finishes or takes back the commits that a kill cut short. It is for the
 // folder's owner, before anything else.
 func (k *Keeper) Recover() (err error) {
+	k.owner.Store(true)
 	k.committed, err = changes.Recover(k.path(commitsDir))
 	return err
 }
@@ -76,6 +81,9 @@ func (k *Keeper) Committed(actionID string) (applied, known bool) {
 	applied, known = k.committed[actionID]
 	return applied, known
 }
+
+// Loaded says that a config has been put in force, under which less may be hidden.
+func (k *Keeper) Loaded() { k.loads.Add(1) }
 
 var errClosed = errors.New("the plane is shutting down")
 

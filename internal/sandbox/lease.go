@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 	"time"
@@ -20,6 +19,8 @@ type Visit struct {
 	Action *action.Action
 	// Hidden has globs to hide beside the contract's.
 	Hidden []string
+	// Lasting marks an action that may go on for hours.
+	Lasting bool
 }
 
 // Lease is one action's use of a running sandbox.
@@ -47,14 +48,16 @@ func (e *Environment) Enter(ctx context.Context, v Visit) (_ *Lease, err error) 
 	if err != nil {
 		return nil, err
 	}
-	e.upkeep.Do(func() { e.keeper.spawn(e.sweepOften) })
 	l := &Lease{sandbox: e.keeper.take(v.Action.Environment.Sandbox), action: v.Action}
 	defer func() {
 		if err != nil {
 			l.Leave()
 		}
 	}()
-	share := max(1, whole/int64(e.Concurrency))
+	if v.Lasting {
+		l.sandbox.lasting.Store(l, nil)
+	}
+	share := e.share(v)
 	if err = l.wait(ctx, share); err != nil {
 		return nil, err
 	}
@@ -73,17 +76,10 @@ func (e *Environment) Enter(ctx context.Context, v Visit) (_ *Lease, err error) 
 	if l.run.gate != nil {
 		l.Pins, l.Ingress = g.network.Pins(), l.run.gate.Ingress()
 	}
-	return l, nil
-}
-
-// wait gives up the lease's turn, and waits for another.
-func (l *Lease) wait(ctx context.Context, turn int64) error {
-	l.sandbox.turns.Release(l.turn)
-	if l.turn = 0; l.sandbox.turns.Acquire(ctx, turn) != nil {
-		return fmt.Errorf("it was still waiting for other actions in its sandbox: %w", context.Cause(ctx))
+	if v.Lasting {
+		go l.keepUp()
 	}
-	l.turn = turn
-	return nil
+	return l, nil
 }
 
 // Connect opens the sandbox's egress, at most for the action's timeout.
@@ -109,6 +105,7 @@ func (l *Lease) Leave() {
 	} else if l.Changes != nil {
 		l.Changes.Note()
 	}
+	s.lasting.Delete(l)
 	s.turns.Release(l.turn)
 	s.give()
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"actionplane/internal/config"
 )
 
 // Label says whose a sandbox's folder is.
@@ -19,6 +21,33 @@ type Label struct {
 	Actor     string    `json:"actor"`
 	TaskID    string    `json:"task_id"`
 	CreatedAt time.Time `json:"created_at"`
+	Folders   []Folder  `json:"folders"`
+}
+
+// Folder is an overlay mount, as it was when the sandbox was made.
+type Folder struct {
+	Host string `json:"host"`
+	At   string `json:"at"`
+}
+
+func foldersOf(mounts []config.Mount) (folders []Folder) {
+	for _, m := range mounts {
+		if m.Mode == config.MountOverlay {
+			folders = append(folders, Folder{m.Host, m.At})
+		}
+	}
+	return folders
+}
+
+// Bare is a contract with only the sandbox's overlays, by which its changes can be
+// reached whatever has become of its environment.
+func (l Label) Bare() config.Environment {
+	bare := config.StarterEnvironment("")
+	bare.Mounts = nil
+	for _, folder := range l.Folders {
+		bare.Mounts = append(bare.Mounts, config.Mount{Host: folder.Host, At: folder.At, Mode: config.MountOverlay})
+	}
+	return bare
 }
 
 // labelFile has the label. Its time is when the sandbox expires.

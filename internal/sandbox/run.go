@@ -24,7 +24,7 @@ type run struct {
 	workdir, home string
 
 	// The rest is guarded by the sandbox's lock.
-	policy string
+	loads int64
 	// stale is set once it must be built anew before the next action.
 	stale bool
 

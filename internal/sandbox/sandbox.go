@@ -18,8 +18,9 @@ import (
 type sandbox struct {
 	keeper  *Keeper
 	id, dir string
-	// turns is shared out among leases. Whoever has the whole is alone.
-	turns *semaphore.Weighted
+	turns   *semaphore.Weighted
+	// lasting has the leases that are, as its keys.
+	lasting sync.Map
 
 	// These are guarded by the keeper's lock.
 	users int
@@ -34,8 +35,6 @@ type sandbox struct {
 	// renewed is when its expiry was last put off.
 	renewed time.Time
 }
-
-const whole = 1 << 30
 
 // pool is the sandboxes that share one limit.
 type pool struct{ environment, tenant string }
@@ -105,10 +104,10 @@ var errRebuild = errors.New("the sandbox must be built anew")
 func (s *sandbox) ready(e *Environment, g *ground, v Visit, alone bool) (*run, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	hidden, policy := union(e.Hide, v.Hidden), v.Action.Decision.PolicyVersion
+	hidden, loads := union(e.Hide, v.Hidden), s.keeper.loads.Load()
 	if r := s.run.Load(); r != nil && r.alive() {
-		// Callers who share it may see different files. It hides what any may not see, until the rules change.
-		if policy == r.policy || policy == "" {
+		// Callers who share it may see different files. It hides what any may not see, until a config is loaded.
+		if loads == r.loads || s.lastingBeside(nil) != "" {
 			hidden = union(hidden, r.hidden)
 		}
 		if r.stale = r.stale || r.environment != e || !slices.Equal(hidden, r.hidden); !r.stale {
@@ -117,9 +116,7 @@ func (s *sandbox) ready(e *Environment, g *ground, v Visit, alone bool) (*run, e
 			}
 		}
 		if !r.stale {
-			if policy != "" {
-				r.policy = policy
-			}
+			r.loads = loads
 			return r, s.renew(e, v)
 		}
 		if !alone {
@@ -132,7 +129,7 @@ func (s *sandbox) ready(e *Environment, g *ground, v Visit, alone bool) (*run, e
 		s.stop()
 		return nil, err
 	}
-	r.policy = policy
+	r.loads = loads
 	return r, nil
 }
 

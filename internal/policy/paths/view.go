@@ -8,7 +8,9 @@ import (
 
 // View says which of the host's files a sandbox's paths name.
 type View struct {
-	Mounts []Mount
+	// Environment and Image are the contract's.
+	Environment, Image string
+	Mounts             []Mount
 	// Workdir and Home are paths inside.
 	Workdir, Home string
 }

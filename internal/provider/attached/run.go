@@ -43,13 +43,19 @@ const longest = 30 * 24 * time.Hour
 // Streams has the streams that wait for their programs, by name.
 type Streams struct{ sync.Map }
 
-// Tools returns the tool for one provider.
-func (s *Streams) Tools(setting builtin.Setting) []builtin.Tool {
+// Tools returns the tool for one provider. Its programs are stopped when life ends.
+func (s *Streams) Tools(life context.Context, setting builtin.Setting) []builtin.Tool {
+	run := func(ctx context.Context, call builtin.Call, a Arguments) (provider.Answer, error) {
+		ctx, stop := context.WithCancelCause(ctx)
+		defer stop(nil)
+		defer context.AfterFunc(life, func() { stop(context.Cause(life)) })()
+		return s.run(ctx, call, a)
+	}
 	return []builtin.Tool{{
 		Name: Tool, Description: "Run a program for the operator, with the input and output of `actionplane exec`.",
 		Schema:   `{"type":"object","required":["argv","stream"],"properties":{"argv":{"type":"array","minItems":1,"items":{"type":"string"}}}}`,
 		Declared: config.Capability{Effect: setting.Runs, Outbound: &setting.Outbound, Timeout: longest},
-		Network:  true, Run: builtin.With(s.run),
+		Network:  true, Lasting: true, Run: builtin.With(run),
 	}}
 }
 

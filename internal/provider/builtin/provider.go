@@ -80,7 +80,8 @@ func (b *builtins) Place(a *action.Action, session string) *action.Environment {
 }
 
 func (b *builtins) Call(ctx context.Context, call provider.Call) (provider.Answer, error) {
-	lease, err := b.Enter(ctx, sandbox.Visit{Action: call.Action, Hidden: call.Hidden})
+	tool := b.byName[call.Tool]
+	lease, err := b.Enter(ctx, sandbox.Visit{Action: call.Action, Hidden: call.Hidden, Lasting: tool.Lasting})
 	if err != nil {
 		return provider.Answer{}, fmt.Errorf("%w: %w", provider.ErrNotSent, err)
 	}
@@ -91,7 +92,6 @@ func (b *builtins) Call(ctx context.Context, call provider.Call) (provider.Answe
 	if err != nil {
 		return provider.Answer{}, fmt.Errorf("%w: %w", provider.ErrNotSent, err)
 	}
-	tool := b.byName[call.Tool]
 	if tool.Network {
 		lease.Connect()
 	}

@@ -36,6 +36,8 @@ type Tool struct {
 	Declared config.Capability
 	// Network opens the sandbox's egress while the tool runs.
 	Network bool
+	// Lasting marks a tool that may run for hours.
+	Lasting bool
 	// Run must have stopped all that it started when it returns after ctx has ended. Its
 	// error becomes an error answer, which proves no effect if it is a Refusal. After
 	// ctx has ended, or if it is a Stop, the answer says that the call was stopped.

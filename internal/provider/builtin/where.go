@@ -14,7 +14,7 @@ func (s Setting) Where() string {
 	fates := map[string]string{
 		config.MountRO:      "read-only",
 		config.MountRW:      "the user's files, written in place",
-		config.MountOverlay: "writes go to a change set, and reach the user's files only through changes_commit",
+		config.MountOverlay: "writes go to a change set, and reach the user's files only through changes_commit; move a folder with mv, since git mv and rename cannot",
 	}
 	text := "The working folder is " + cmp.Or(s.Contract.Workdir, "~") + "."
 	for _, mount := range s.Contract.Mounts {

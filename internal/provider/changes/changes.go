@@ -37,7 +37,7 @@ func Tools(setting builtin.Setting) []builtin.Tool {
 		return config.Capability{Effect: action.Irreversible, Preview: &config.Preview{
 			Call:    setting.Name + ".changes_diff",
 			Args:    map[string]config.Expr{name: {Text: value}, "fail_on_conflict": {Text: "true"}},
-			Version: config.Expr{Text: "preview.version"},
+			Version: config.Expr{Text: "preview.version"}, Subject: true,
 		}}
 	}
 	committing := previewed("paths", "args.?paths")

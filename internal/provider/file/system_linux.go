@@ -34,7 +34,7 @@ func writable(folder *os.Root, name string) error {
 	}
 	defer dir.Close()
 	if err = unix.Faccessat(int(dir.Fd()), name, unix.W_OK, unix.AT_EACCESS|unix.AT_SYMLINK_NOFOLLOW); errors.Is(err, unix.EACCES) {
-		return errors.New("its mode does not let it be written; chmod u+w can change that")
+		return errors.New("its mode or its owner does not let it be written; if it is yours, chmod u+w can change that")
 	}
 	return err
 }
