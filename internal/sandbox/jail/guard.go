@@ -51,6 +51,16 @@ func (s *Spec) guard(plan *helper.Plan, dir string) error {
 			guards["/proc/"+name] = helper.Conceal
 		}
 	}
+	// If a folder above a guard or a mount could be renamed, the next jail would leave it bare.
+	pinAbove := func(at string) {
+		parent := innermost(plan.Nodes, filepath.Dir(at))
+		for at = filepath.Dir(at); parent.Kind == helper.Writable && at != parent.At; at = filepath.Dir(at) {
+			guards[at] = max(guards[at], helper.Pin)
+		}
+	}
+	for _, m := range s.Mounts {
+		pinAbove(m.At)
+	}
 	for path, hold := range s.protected(dir) {
 		for _, n := range plan.Nodes {
 			switch {
@@ -67,10 +77,7 @@ func (s *Spec) guard(plan *helper.Plan, dir string) error {
 					continue
 				}
 				guards[at] = max(guards[at], hold)
-				// If a folder above it could be renamed, the next jail would not find it.
-				for at = filepath.Dir(at); n.Kind == helper.Writable && at != n.At; at = filepath.Dir(at) {
-					guards[at] = max(guards[at], helper.Pin)
-				}
+				pinAbove(at)
 			}
 		}
 	}

@@ -165,6 +165,17 @@ func TestConcealAndFreeze(t *testing.T) {
 	}
 }
 
+func TestAMountInAnRWMountCannotBeMovedAway(t *testing.T) {
+	t.Parallel()
+	host := newFolder(t, "a/kept/file", "x")
+	b := open(t, Spec{Mounts: []Mount{{Host: host, At: "/w", Writable: true}, {Host: host + "/a/kept", At: "/w/a/kept"}}})
+	b.says("cat /w/a/kept/file; echo >/w/a/new", "x")
+	b.refuses("echo >/w/a/kept/file", "mv /w/a /w/moved", "mv /w/a/kept /w/a/moved")
+	if got := listing(host); got != "a a/kept a/kept/file a/new" {
+		t.Errorf("the host has %s", got)
+	}
+}
+
 func TestFolderAndReadlink(t *testing.T) {
 	eachTier(t, func(t *testing.T, tier Tier) {
 		ro, rw, outside := newFolder(t, "file", "x", "link", "-> /some/where"), newFolder(t), newFolder(t, "canary", "", "link", "-> secret")
