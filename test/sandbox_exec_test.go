@@ -207,8 +207,8 @@ func TestGitInsideHasTheUsersNameAndNoOtherSetting(t *testing.T) {
 	t.Parallel()
 	h.NeedSandbox(t, "git")
 	y := newYard(t, strings.Replace(yardConfig(""), "decision: allow", `when: environment.name == "yard", decision: allow`, 1))
-	y.Write("../home/.gitconfig", "[user]\nname = The \\\"Operator\\\"\nemail = operator@example.test\n[http]\nextraHeader = canary\n")
+	y.Write("../home/.gitconfig", "[user]\nname = The \\\"Operator\\\" of it\nemail = operator@example.test\n[http]\nextraHeader = canary\n")
 	said := y.open().sh("git init -q && git commit -q --allow-empty -m x && git log --format='%an <%ae>'; git config -l")
-	h.Contains(t, said, `The "Operator" <operator@example.test>`)
+	h.Contains(t, said, `The "Operator" of it <operator@example.test>`)
 	h.Lacks(t, said, "canary")
 }

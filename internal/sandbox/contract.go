@@ -99,6 +99,8 @@ func (c *Contract) mount(m config.Mount, host string) (err error) {
 		return c.unmet("mounts", "mount the folder that it is in", "%s is not a folder", host)
 	case m.At == "/" || m.Host == "/" || slices.ContainsFunc([]string{"/proc", "/sys", "/dev"}, system):
 		return c.unmet("mounts", "mount only the folders that the work needs", "%s cannot be mounted at %s: /, /proc, /sys and /dev are the sandbox's own", m.Host, m.At)
+	case m.Mode != config.MountRO && os.Geteuid() == 0 && foreign(info):
+		return c.unmet("mounts", "run the plane as that user, or use mode: ro", "%s is another user's, and a sandbox has none of root's rights over it", m.Host)
 	case slices.ContainsFunc(c.Conceal, func(hidden string) bool { return within(hidden, m.Host) }):
 		return c.unmet("mounts", "mount another folder, or move the data folder with --data", "%s is one of the plane's own folders, or is in one", m.Host)
 	case slices.ContainsFunc(c.Mounts, func(other config.Mount) bool { return other.At == m.At }):

@@ -188,6 +188,14 @@ func (s *sandbox) count(e *Environment, tenant string) error {
 				oldest = other
 			}
 		}
+		// With its lock taken here, nobody can use the oldest before it has stopped, so that need not be waited for.
+		if counted == e.Sandboxes && oldest != nil && k.life.Err() == nil && oldest.mu.TryLock() {
+			counted, oldest.counted = counted-1, pool{}
+			k.work.Go(func() {
+				defer oldest.mu.Unlock()
+				oldest.stop()
+			})
+		}
 		if counted < e.Sandboxes {
 			s.counted = own
 		}

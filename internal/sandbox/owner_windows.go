@@ -1,0 +1,6 @@
+package sandbox
+
+import "io/fs"
+
+// Only Linux has sandboxes.
+func foreign(fs.FileInfo) bool { return false }
