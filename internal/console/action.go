@@ -1,10 +1,8 @@
 package console
 
 import (
-	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -13,7 +11,6 @@ import (
 	"actionplane/internal/approval"
 	"actionplane/internal/chain"
 	"actionplane/internal/display"
-	"actionplane/internal/door"
 	"actionplane/internal/rawjson"
 	"actionplane/internal/store"
 )
@@ -145,40 +142,6 @@ func (s summary) Took() time.Duration {
 
 // Waited is how long a person took to decide.
 func (s summary) Waited() time.Duration { return s.Approval.Decided.At.Sub(s.Approval.RequestedAt) }
-
-// sendFile sends a tool's bytes so that, whatever they are, nothing in them can run.
-func (v *visit) sendFile(kind, name string, data []byte) error {
-	header := v.w.Header()
-	header.Set("Content-Security-Policy", "sandbox; default-src 'none'; frame-ancestors 'none'")
-	if kind == "application/octet-stream" {
-		header.Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", name))
-	}
-	_ = door.Send(v.w, http.StatusOK, kind, data)
-	return nil
-}
-
-func (c *Console) result(v *visit) error {
-	a, err := v.whole(v.id())
-	if err != nil {
-		return err
-	} else if !a.Answered() {
-		return failure{store.ErrNotFound, "the action has no answer from its provider"}
-	}
-	return v.sendFile("application/octet-stream", a.ID+".json", a.Output.Data)
-}
-
-func (c *Console) image(v *visit) error {
-	a, err := v.whole(v.id())
-	if err != nil {
-		return err
-	}
-	images := a.Output.Images()
-	n, err := strconv.Atoi(v.r.PathValue("n"))
-	if err != nil || n < 0 || n >= len(images) {
-		return failure{store.ErrNotFound, "the action has no such picture"}
-	}
-	return v.sendFile(approval.ImageType(images[n]), fmt.Sprintf("%s-%d.bin", a.ID, n), images[n])
-}
 
 func (c *Console) resolve(v *visit) error {
 	resolution := chain.Resolution{Outcome: v.field("outcome"), Release: v.field("release") != "", Reason: v.field("reason")}

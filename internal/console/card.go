@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -66,7 +65,7 @@ func lookOf(a *action.Action, preview *approval.Preview) *look {
 // Pictures are the console's addresses of the preview's pictures.
 func (l *look) Pictures() (addresses []string) {
 	for _, image := range l.Images {
-		addresses = append(addresses, Root+strings.TrimPrefix(image.Href, "/v1/"))
+		addresses = append(addresses, served(image.Href))
 	}
 	return addresses
 }

@@ -5,7 +5,6 @@ package console
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -18,6 +17,8 @@ import (
 	"actionplane/internal/chain"
 	"actionplane/internal/datadir"
 	"actionplane/internal/door"
+	"actionplane/internal/event"
+	"actionplane/internal/search"
 	"actionplane/internal/store"
 )
 
@@ -27,14 +28,16 @@ const Root = "/console/"
 // Console does no work, and parses no template, until somebody visits it.
 type Console struct {
 	chain    *chain.Chain
+	events   *event.Streams
+	search   *search.Index
 	sessions *sessions
 	watcher  watcher
 	mux      func() *http.ServeMux
 }
 
 // New returns the console of a chain, which keeps its sessions in a data folder.
-func New(c *chain.Chain, dir datadir.Dir) *Console {
-	console := &Console{chain: c, sessions: newSessions(dir, c.Tokens.Check), watcher: watcher{chain: c}}
+func New(c *chain.Chain, events *event.Streams, index *search.Index, dir datadir.Dir) *Console {
+	console := &Console{chain: c, events: events, search: index, sessions: newSessions(dir, c.Tokens.Check), watcher: watcher{chain: c}}
 	console.mux = sync.OnceValue(console.routes)
 	return console
 }
@@ -48,16 +51,17 @@ func (c *Console) routes() *http.ServeMux {
 	mux.HandleFunc("GET "+pathSignIn, c.signInPage)
 	mux.HandleFunc("POST "+pathSignIn, c.signIn)
 	for pattern, show := range map[string]func(*visit) error{
-		"{$}": c.inbox, "approvals/{id}": c.approval, "live": c.live,
+		"{$}": c.inbox, "approvals/{id}": c.approval, "live": c.live, "actions": c.actions, "charts": c.charts,
 		"actions/{id}": c.action, "actions/{id}/result": c.result, "actions/{id}/images/{n}": c.image,
+		"actions/{id}/files/{n}": c.file, "tasks": c.tasks, "tasks/{id}": c.task, "tasks/{id}/artifacts/{event}": c.artifact,
 		"tools": c.tools, "rules": c.rules, "grants": c.grants, "freeze": c.freezes,
-		"": func(*visit) error { return failure{store.ErrNotFound, "there is no such page"} },
+		"": func(*visit) error { return errNoPage },
 	} {
 		mux.Handle("GET "+Root+pattern, c.signedIn(show))
 	}
 	for pattern, change := range map[string]func(*visit) error{
 		"sign-out": c.signOut, "approvals/{id}/approve": c.approve, "approvals/{id}/deny": c.deny,
-		"actions/{id}/resolve": c.resolve, "actions/{id}/cancel": c.cancel,
+		"actions/{id}/resolve": c.resolve, "actions/{id}/cancel": c.cancel, "tasks/{id}/{verb}": c.changeTask,
 		"tools/accept": c.accept, "rules": c.rules, "grants/{id}/revoke": c.revoke, "freeze": c.freeze, "freeze/lift": c.unfreeze,
 	} {
 		mux.Handle("POST "+Root+pattern, c.signedIn(change))
@@ -93,17 +97,10 @@ func (c *Console) signedIn(serve func(*visit) error) http.Handler {
 	})
 }
 
-// failure has one of the chain's kinds of error, in the console's own words.
-type failure struct {
-	kind    error
-	message string
-}
-
-func (f failure) Error() string { return f.message }
-func (f failure) Unwrap() error { return f.kind }
+var errNoPage = chain.Errorf(store.ErrNotFound, "there is no such page")
 
 func invalid(format string, args ...any) error {
-	return failure{chain.ErrInvalid, fmt.Sprintf(format, args...)}
+	return chain.Errorf(chain.ErrInvalid, format, args...)
 }
 
 func (v *visit) id() string { return v.r.PathValue("id") }
@@ -147,3 +144,6 @@ func (v *visit) fail(err error) {
 }
 
 func link(kind, id string) string { return Root + kind + "/" + url.PathEscape(id) }
+
+// served is the console's address of a file that the API serves at href.
+func served(href string) string { return Root + strings.TrimPrefix(href, "/v1/") }

@@ -47,6 +47,8 @@ func headlineOf(a *action.Action, preview *approval.Preview) headline {
 		return action.Shorten(line, maxWords)
 	}
 	switch tool := builtin(a); {
+	case a.Capability == chain.CapabilityPlan && stepsOf(a) == nil:
+		return headline{Verb: "Follow a plan"}
 	case a.Capability == chain.CapabilityPlan:
 		return headline{Verb: "Follow a plan of " + count(len(stepsOf(a)), "step")}
 	case a.Capability == chain.CapabilityComplete:

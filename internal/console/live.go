@@ -136,5 +136,9 @@ func (v *visit) mark(backlog store.Backlog) string {
 		}
 		return fmt.Sprint(a.Revision)
 	}
+	if id := v.r.URL.Query().Get("task"); id != "" {
+		last, _ := v.lastEvent(id) // 0 for a task that the reader may not see
+		return fmt.Sprint(last)
+	}
 	return fmt.Sprint(backlog)
 }

@@ -44,8 +44,8 @@ func (c *Console) Invite(w http.ResponseWriter, r *http.Request) {
 }
 
 func (c *Console) maySignIn(by action.Actor) error {
-	if by.Has(action.RoleAgent) || !by.Has(action.RoleViewer, action.RoleApprover, action.RoleAuditor, action.RoleAdmin) {
-		return c.chain.Forbid(by, "sign in to the console", errors.New("an agent's token can never sign in: use a person's, with the role viewer, approver, auditor or admin"))
+	if by.Has(action.RoleAgent) || !by.Has(action.RoleViewer, action.RoleDeveloper, action.RoleApprover, action.RoleAuditor, action.RoleAdmin) {
+		return c.chain.Forbid(by, "sign in to the console", errors.New("an agent's or an end user's token can never sign in: use one with the role viewer, developer, approver, auditor or admin"))
 	}
 	return nil
 }

@@ -89,9 +89,9 @@ func Open(dir datadir.Dir, log *slog.Logger) (_ *Plane, err error) {
 		return nil, err
 	}
 	p.Search = search.New(string(dir), p.Chain)
-	p.console = console.New(p.Chain, dir)
 	p.Events = event.New(string(dir), p.Chain)
 	p.hub = channel.New(p.Chain)
+	p.console = console.New(p.Chain, p.Events, p.Search, dir)
 	p.handler, p.closing = sync.OnceValue(p.routes), sync.OnceValue(p.close)
 	return p, nil
 }

@@ -1,4 +1,11 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-export default [{ ignores: [".venv"] }, js.configs.recommended, { languageOptions: { globals: globals.node } }];
+const pages = "internal/console/assets/*.js";
+
+export default [
+  { ignores: [".venv"] },
+  js.configs.recommended,
+  { ignores: [pages], languageOptions: { globals: globals.node } },
+  { files: [pages], languageOptions: { globals: globals.browser } },
+];

@@ -65,7 +65,7 @@ async function send(form) {
 
 document.addEventListener("submit", (event) => {
   const form = event.target;
-  if (form.method !== "post") return;
+  if (form.method !== "post" || event.submitter?.hidden) return;
   sign(form);
   if (form.closest(".card, .toolbar")) {
     event.preventDefault();

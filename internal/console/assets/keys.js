@@ -49,7 +49,7 @@ let going = 0;
 document.addEventListener("keydown", (event) => {
   if (event.isComposing || event.altKey) return;
   if (event.ctrlKey || event.metaKey) {
-    if (event.key !== "Enter" || event.target.matches("a") || document.querySelector(":popover-open")) return;
+    if (event.key !== "Enter" || event.target.matches("a, summary") || document.querySelector(":popover-open")) return;
     event.preventDefault();
     if (!event.repeat) confirm();
   } else if (event.key === "Escape") {

@@ -11,6 +11,7 @@ function tell(words, act = () => location.reload()) {
     act();
   });
   toast.replaceChildren(button);
+  return button;
 }
 
 const exact = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
@@ -40,7 +41,9 @@ function add(list, item) {
   item.classList.add("fresh");
   item.inert = true;
   setTimeout(() => (item.inert = false), 800);
-  if (item.getBoundingClientRect().top > innerHeight - 80) tell("Something new waits below", () => item.scrollIntoView({ block: "center" }));
+  if (item.getBoundingClientRect().top < innerHeight - 80) return;
+  const notice = tell("Something new waits below", () => item.scrollIntoView({ block: "center" }));
+  new IntersectionObserver(([seen]) => seen.isIntersecting && notice.remove()).observe(item);
 }
 
 function merge(list, fresh) {
@@ -54,7 +57,7 @@ function merge(list, fresh) {
     else if (line && now.has(key)) line.textContent = now.get(key).querySelector("[data-follow]").textContent;
   }
   for (const [key, item] of now) {
-    if (shown.has(key) || list.matches("[data-alone]")) continue;
+    if (shown.has(key) || list.matches("[data-alone]") || item.matches("[data-passing]")) continue;
     if (list.children.length > 200) return tell("More has come. Reload");
     add(list, item);
   }
