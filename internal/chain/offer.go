@@ -13,8 +13,8 @@ import (
 // Offer starts a task on a person's word, for an agent of their tenant to take up.
 // session names the conversation that it comes from. The same key gives the same task.
 func (c *Chain) Offer(by action.Actor, session, key, purpose string) (*task.Task, error) {
-	if !by.Has(action.RoleApprover, action.RoleAdmin) {
-		return nil, c.Forbid(by, "start a task", errors.New("starting a task for an agent needs the role approver or admin"))
+	if !by.EndUser() && !by.Has(action.RoleApprover, action.RoleAdmin) {
+		return nil, c.Forbid(by, "start a task", errors.New("starting a task for an agent needs the role user, approver or admin"))
 	}
 	t := &task.Task{
 		ID: action.DerivedID("task", by.Key(), session, key), State: task.Running, Purpose: c.clean(purpose, maxText),

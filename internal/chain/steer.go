@@ -127,13 +127,13 @@ func (c *Chain) directs(by action.Actor, id string) error {
 		return nil
 	}
 	tasks, err := c.lineage(id)
-	if err != nil || !tasks[0].Actor.Has(action.RoleAgent) {
+	if err != nil || !tasks[0].Holder().Has(action.RoleAgent) {
 		return err
 	}
-	if slices.ContainsFunc(tasks, func(t *task.Task) bool { return t.Actor.Key() == by.Key() }) {
+	if slices.ContainsFunc(tasks, func(t *task.Task) bool { return t.Holder().Key() == by.Key() }) {
 		return nil
 	}
-	return errorf(ErrForbidden, "agent %s started task %s, and no other agent can steer or cancel it", tasks[0].Actor.Name, id)
+	return errorf(ErrForbidden, "agent %s started task %s, and no other agent can steer or cancel it", tasks[0].Holder().Name, id)
 }
 
 // unpaused refuses if a person has paused a task, or one above or under it. Undos

@@ -135,12 +135,13 @@ func Send(request *http.Request) (*http.Response, error) {
 	}
 	return nil, &Failure{
 		Err:   fmt.Errorf("the answer was %d %s%s", response.StatusCode, http.StatusText(response.StatusCode), advice),
-		Final: response.StatusCode == http.StatusGone, Wait: retryAfter(response.Header.Get("Retry-After"), time.Now()),
+		Final: response.StatusCode == http.StatusGone, Wait: RetryAfter(response.Header, time.Now()),
 	}
 }
 
-// retryAfter reads seconds or a date.
-func retryAfter(value string, now time.Time) time.Duration {
+// RetryAfter reads that header, which has seconds or a date.
+func RetryAfter(header http.Header, now time.Time) time.Duration {
+	value := header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
 		return min(time.Duration(seconds)*time.Second, maxHold)
 	}

@@ -1,11 +1,13 @@
 package channel
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 
 	"actionplane/internal/action"
 	"actionplane/internal/audit"
+	"actionplane/internal/event"
 	"actionplane/internal/store"
 )
 
@@ -25,6 +27,7 @@ const (
 	ActionSettled     Type = "action.settled" // it no longer needs a person
 	TaskOffered       Type = "task.offered"
 	TaskEnded         Type = "task.ended"
+	TaskSaid          Type = "task.said" // an agent posted text or a file
 )
 
 // Notice is something that happened, with the record as it was then.
@@ -42,39 +45,57 @@ func (n Notice) About() string {
 	if n.Action != nil {
 		return n.Action.ID
 	}
-	return n.Task.ID
+	return n.TaskID()
+}
+
+// TaskID is the id of the task that the notice belongs to.
+func (n Notice) TaskID() string {
+	switch {
+	case n.Action != nil:
+		return n.Action.TaskID
+	case n.Task != nil:
+		return n.Task.ID
+	default:
+		return n.Detail["task_id"]
+	}
 }
 
 // notableKinds are the events, other than those of actions, that can give a notice.
-var notableKinds = []audit.Kind{audit.KindTask}
+var notableKinds = []audit.Kind{audit.KindTask, audit.KindPost}
 
 // noticesOf returns what an event tells, in order.
-func noticesOf(s *store.Store, event store.Found) (notices []Notice, err error) {
+func noticesOf(s *store.Store, record store.Found) (notices []Notice, err error) {
 	var before store.Found
-	if event.Prev != 0 {
-		if before, err = s.Event(event.Prev); err != nil {
+	if record.Prev != 0 {
+		if before, err = s.Event(record.Prev); err != nil {
 			return nil, err
 		}
 	}
 	add := func(t Type, approval *action.Approval) {
-		notice := Notice{Type: t, Found: event, Approval: approval}
-		notice.ID = action.DerivedID("msg", notice.About(), event.At.String(), deliveryID(event.Seq, len(notices)))
+		notice := Notice{Type: t, Found: record, Approval: approval}
+		notice.ID = action.DerivedID("msg", notice.About(), record.At.String(), deliveryID(record.Seq, len(notices)))
 		notices = append(notices, notice)
 	}
 	switch {
-	case event.Kind == audit.KindAction && !event.Action.Role.Looks():
+	case record.Kind == audit.KindAction && !record.Action.Role.Looks():
 		was := before.Action
 		if was == nil {
 			was = new(action.Action)
 		}
-		approvalChanges(was, event.Action, add)
-		actionChanges(was, event.Action, add)
-	case event.Kind == audit.KindTask && before.Task == nil && event.Task.Offered():
+		approvalChanges(was, record.Action, add)
+		actionChanges(was, record.Action, add)
+	case record.Kind == audit.KindTask && before.Task == nil && record.Task.Offered():
 		add(TaskOffered, nil)
-	case event.Kind == audit.KindTask && event.Task.State.Final() && (before.Task == nil || !before.Task.State.Final()):
+	case record.Kind == audit.KindTask && record.Task.State.Final() && (before.Task == nil || !before.Task.State.Final()):
 		add(TaskEnded, nil)
+	case record.Kind == audit.KindPost && record.By.Has(action.RoleAgent) && slices.ContainsFunc(record.Post.Items, forPeople):
+		add(TaskSaid, nil)
 	}
 	return notices, nil
+}
+
+func forPeople(item audit.Posted) bool {
+	return item.Kind == string(event.KindText) || item.Kind == string(event.KindArtifact)
 }
 
 func approvalChanges(was, now *action.Action, add func(Type, *action.Approval)) {

@@ -7,6 +7,7 @@ import (
 
 	"actionplane/internal/channel"
 	"actionplane/internal/channel/desktop"
+	"actionplane/internal/channel/slack"
 	"actionplane/internal/channel/webhook"
 	"actionplane/internal/config"
 )
@@ -33,6 +34,10 @@ func (s setup) channelSpecs() (specs []channel.Spec, warnings config.Problems) {
 		settings, unexpanded := s.secrets.Webhook(written)
 		spec, err := webhook.Spec(settings)
 		add(written.Pos, spec, cmp.Or(unexpanded, err))
+	}
+	for _, written := range channels.Slack {
+		settings, err := s.secrets.Slack(written)
+		add(written.Pos, slack.Spec(settings, s.events), err)
 	}
 	// A program that holds a plane has its own way to reach its user.
 	if wanted := channels.Desktop.Enabled; wanted != nil && *wanted || wanted == nil && !s.hosted && desktop.Present() {

@@ -90,8 +90,8 @@ func Open(dir datadir.Dir, log *slog.Logger) (_ *Plane, err error) {
 	}
 	p.Search = search.New(string(dir), p.Chain)
 	p.Events = event.New(string(dir), p.Chain)
-	p.hub = channel.New(p.Chain)
 	p.console = console.New(p.Chain, p.Events, p.Search, dir)
+	p.hub, p.events = channel.New(p.Chain), p.Events
 	p.handler, p.closing = sync.OnceValue(p.routes), sync.OnceValue(p.close)
 	return p, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"actionplane/internal/action"
+	"actionplane/internal/channel/slack"
 	"actionplane/internal/console"
 	"actionplane/internal/datadir"
 	"actionplane/internal/door"
@@ -36,6 +37,7 @@ func (p *Plane) routes() http.Handler {
 	rest.Mount(mux, p.Chain, p.Events, p.Search, p.hub, p.Reload)
 	mux.Handle(console.Root, p.console)
 	mux.HandleFunc("POST "+console.PathCodes, p.console.Invite)
+	mux.Handle("POST "+slack.Path, slack.Handler(p.hub))
 	mux.HandleFunc("POST "+PathWindow, p.window)
 	mux.HandleFunc("POST "+PathExec, p.exec)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {

@@ -13,6 +13,7 @@ import (
 	"actionplane/internal/action"
 	"actionplane/internal/channel"
 	"actionplane/internal/config"
+	"actionplane/internal/event"
 	"actionplane/internal/provider"
 	"actionplane/internal/provider/http"
 	"actionplane/internal/provider/http/openapi"
@@ -27,6 +28,7 @@ import (
 // changed, so that a change that fails leaves nothing behind.
 type setup struct {
 	keeper  *sandbox.Keeper
+	events  *event.Streams
 	config  *config.Config
 	secrets *secret.Settings
 	// servers are the config's providers, with their settings expanded.

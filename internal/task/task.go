@@ -146,6 +146,14 @@ func (t *Task) Attended() bool { return t.State == Cancelling || t.Steered() }
 // Offered reports whether the task waits for an agent to take it up.
 func (t *Task) Offered() bool { return t.Session != "" && t.TakenBy == nil && t.State == Running }
 
+// Holder is the agent that took the task up, or else whoever started it.
+func (t *Task) Holder() action.Actor {
+	if t.TakenBy != nil {
+		return *t.TakenBy
+	}
+	return t.Actor
+}
+
 // The kinds of implicit task.
 const (
 	OfSession    = "session"

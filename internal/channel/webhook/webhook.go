@@ -64,7 +64,7 @@ func signerOf(secret string) (*standardwebhooks.Webhook, error) {
 }
 
 func (r *receiver) Route(n channel.Notice) (channel.Route, error) {
-	if n.Action == nil && n.Task == nil || r.Events != nil && !slices.Contains(r.Events, string(n.Type)) {
+	if n.Type == channel.TaskSaid || r.Events != nil && !slices.Contains(r.Events, string(n.Type)) {
 		return channel.Route{}, nil
 	}
 	return channel.Route{Subject: n.About()}, nil
