@@ -57,6 +57,7 @@ var (
 	ErrForbidden = chain.ErrForbidden
 	ErrConflict  = chain.ErrConflict
 	ErrInvalid   = chain.ErrInvalid
+	ErrLimit     = chain.ErrLimit
 )
 
 // Request asks for a tool call.
@@ -70,6 +71,8 @@ type Request struct {
 	// TaskID is a task from NewTask. Left out, it is the identity's own.
 	TaskID  string
 	Purpose string
+	// ParentEventID is the event that led to the call.
+	ParentEventID string
 }
 
 // standard reads and writes users' types as encoding/json does, except that
@@ -111,7 +114,7 @@ func (r Request) call() (chain.Request, error) {
 	arguments, err := encode(r.Arguments)
 	return chain.Request{
 		Caller:     chain.Caller{Actor: actor, Runtime: "go", TaskID: r.TaskID},
-		Capability: r.Capability, Arguments: arguments, Key: r.Key, Purpose: r.Purpose, Wait: chain.Wait{For: forever},
+		Capability: r.Capability, Arguments: arguments, Key: r.Key, Purpose: r.Purpose, ParentEventID: r.ParentEventID, Wait: chain.Wait{For: forever},
 	}, err
 }
 

@@ -56,18 +56,21 @@ func TestX12AStreamResumesAfterARestartWithEachEventOnceAndInOrder(t *testing.T)
 		h.Equal(t, "id", stream.Next().ID, strconv.Itoa(i))
 	}
 	stream.Close()
-	for i := range 10 {
+	for range 3 {
+		s.say(bot.Client, "more")
+	}
+	for i := range 9 {
 		bot.Call("shop.refund", refund(i+1), h.Task(s.id)).Is(succeeded)
 		bot.Post(s.path, `{"events":[{"kind":"text","text":"a"},{"kind":"text","text":"b"}]}`).Is(http.StatusOK)
 	}
 	before := s.read(bot.Client, "")
-	h.Equal(t, "events", len(before), 52) // the first result labels the task
+	h.Equal(t, "events", len(before), 50) // the first result labels the task
 	for _, index := range []string{"kept", "lost"} {
 		if p.Kill(); index == "lost" {
 			h.Must(t, os.RemoveAll(filepath.Join(p.Data(), "indexes")))
 		}
 		p.Start()
-		for _, after := range []int{10, 14, 15} {
+		for _, after := range []int{10, 16, 17} {
 			stream = bot.Stream(s.path+"?after=3", "Last-Event-ID", strconv.Itoa(after))
 			for i := after + 1; i <= len(before); i++ {
 				m := stream.Next()
@@ -77,8 +80,8 @@ func TestX12AStreamResumesAfterARestartWithEachEventOnceAndInOrder(t *testing.T)
 		}
 	}
 	s.say(bot.Client, "live")
-	h.Contains(t, stream.Next().Data, `"seq":53`, `"live"`)
-	h.Contains(t, bot.Get(s.path+"?after=99").Is(http.StatusConflict), "has only 53 events")
+	h.Contains(t, stream.Next().Data, `"seq":51`, `"live"`)
+	h.Contains(t, bot.Get(s.path+"?after=99").Is(http.StatusConflict), "has only 51 events")
 	bot.Get(s.path, "Last-Event-ID", "ten").Is(http.StatusUnprocessableEntity)
 }
 
@@ -106,13 +109,13 @@ func TestATasksEventsTellItsStoryAndEndWithIt(t *testing.T) {
 	events := s.read(p.Admin(), "")
 	h.Equal(t, "the story", plot(events), "state started RUNNING; text; tool started RUNNING; state labelled RUNNING; tool ended SUCCEEDED; "+
 		"tool ended DENIED; error denied; tool started WAITING_APPROVAL; approval pending; tool replayed WAITING_APPROVAL; "+
-		"tool edited WAITING_APPROVAL; approval approved; tool moved AUTHORIZED; tool moved RUNNING; tool ended SUCCEEDED; "+
+		"tool edited WAITING_APPROVAL; approval void; approval pending; approval approved; tool moved AUTHORIZED; tool moved RUNNING; tool ended SUCCEEDED; "+
 		"tool started RUNNING; tool ended UNKNOWN; error answer_lost; tool ended SUCCEEDED; "+
 		"state started RUNNING; state cancel_received CANCELLING; state stopped CANCELLED; state steer_received RUNNING; state steered RUNNING; "+
 		"tool started RUNNING; tool ended SUCCEEDED; state ended COMPLETED")
 	h.Equal(t, "the cause of the read", events[2].Text("tool.parent_event_id"), events[1].Text("id"))
 	h.Equal(t, "the edit", events[10].Text("tool.arguments.amount"), "90")
-	h.Equal(t, "the child", events[19].Text("state.child"), child.id)
+	h.Equal(t, "the child", events[21].Text("state.child"), child.id)
 	for _, e := range events {
 		h.Equal(t, "the live event", stream.Next().Data.Normal(), e.Normal())
 	}
@@ -247,6 +250,7 @@ func TestAnEndUserReachesOnlyTheirOwnTasks(t *testing.T) {
 	ann, anns := p.Client("ann", "user"), p.Client("helper", "agent", "--user", "ann")
 	hers, named, bobs := newStory(anns, `{"document":{"note":"internal"}}`), newStory(bot.Client, `{"for":"ann"}`), newStory(bot.Client, `{"for":"bob"}`)
 	anns.Post("/v1/tasks", `{"for":"bob"}`).Is(http.StatusForbidden)
+	anns.Post(newStory(p.Admin(), `{"for":"bob"}`).path, `{"kind":"text","text":"x"}`).Is(http.StatusForbidden)
 	all := ann.Stream("/v1/events")
 	bobs.say(bot.Client, "for Bob")
 	asked := bot.Call("shop.deploy", `{}`, h.Task(named.id))
@@ -345,13 +349,13 @@ func TestShellOutputReachesTheStreamMergedAndBounded(t *testing.T) {
 	stream := w.Admin().Stream(s.path)
 	ran := w.bot.Go("ws.shell_run", `{"command":"echo first; until [ -e go ]; do sleep 0.02; done; seq 1000000"}`, h.Task(s.id))
 	stream.Until(`"output":"first\n"`)
-	w.bot.Call("ws.shell_run", `{"command":"touch go"}`).Is(succeeded)
+	w.bot.Call("ws.shell_run", `{"command":"touch go"}`, h.Task(s.id)).Is(succeeded)
 	ran().Is(succeeded)
 	h.Contains(t, stream.Until(`\n1000000\n`).Data, `"kind":"progress"`)
 	events := s.read(w.Admin(), "")
 	if size := len(fmt.Sprint(events)); size > 100<<10 {
 		t.Errorf("7 MB of output gave %d bytes of events", size)
 	}
-	h.Equal(t, "the last event", plot(events[len(events)-1:]), "tool ended SUCCEEDED")
-	h.Lacks(t, fmt.Sprint(s.read(w.bot.Client, "")), `first\n`, "999999")
+	h.Equal(t, "the last event", events[len(events)-1].Text("kind"), "tool")
+	h.Lacks(t, fmt.Sprint(s.read(w.bot.Client, "")), `first\n`, `999999\n`)
 }

@@ -27,9 +27,15 @@ func (c *Chain) OwnTask(by action.Actor, session string) (string, error) {
 	return tasks[0].ID, nil
 }
 
-// Outsider reports whether a task that an actor may see is another agent's. Such an
-// agent can put calls in it, but has no part in what is said there.
-func (c *Chain) Outsider(by action.Actor, id string) bool { return c.directs(by, id) != nil }
+// Outsider reports whether a task that an agent may see is another agent's, or is for
+// another user. It can put calls in it, but has no part in what is said there.
+func (c *Chain) Outsider(by action.Actor, id string) bool {
+	if !by.Has(action.RoleAgent) {
+		return false
+	}
+	t, err := c.Store.Task(id)
+	return err != nil || by.User != "" && t.For != "" && t.For != by.User || c.directs(by, id) != nil
+}
 
 // MayPost says why an actor cannot add to a task's events.
 func (c *Chain) MayPost(by action.Actor, id string) error {
@@ -40,7 +46,7 @@ func (c *Chain) MayPost(by action.Actor, id string) error {
 	case !by.EndUser() && !by.Has(action.RoleAgent, action.RoleApprover, action.RoleAdmin):
 		return c.Forbid(by, "post to "+id, errors.New("posting to a task needs the role agent, user, approver or admin"))
 	case c.Outsider(by, id):
-		return c.Forbid(by, "post to "+id, errors.New("another agent started this task: post to one of your own, which may be its child"))
+		return c.Forbid(by, "post to "+id, errors.New("this task is another agent's, or is for another user: post to one of your own, which may be its child"))
 	default:
 		return nil
 	}

@@ -89,6 +89,7 @@ func (a *app) startCommand() *cobra.Command {
 	})
 	complete = limitFlags(c, &spec.Limits)
 	c.Flags().StringVar(&spec.Kind, "kind", "", "its `kind`, from tasks.kinds in the config")
+	c.Flags().StringVar(&spec.For, "for", "", "the end `user` who may follow it")
 	c.Flags().StringVar(&spec.ParentID, "parent", "", "the `id` of its parent")
 	c.Flags().StringVar(&document, "state", "", "its first state, as `JSON` or @FILE")
 	return c

@@ -38,7 +38,7 @@ func (a *app) createTokenCommand() *cobra.Command {
 	})
 	flags := c.Flags()
 	flags.StringVar(&request.Name, "name", "", "the `name` of the agent or person")
-	flags.StringSliceVar(&request.Roles, "role", nil, "agent, approver, viewer, auditor or admin; more `roles` may follow, for rules to test")
+	flags.StringSliceVar(&request.Roles, "role", nil, "agent, approver, viewer, developer, auditor, admin or user; more `roles` may follow, for rules to test")
 	flags.StringVar(&request.Tenant, "tenant", "", "the `tenant` (default \"default\")")
 	flags.StringVar(&request.User, "user", "", "the `user` whom an agent acts for")
 	flags.StringVar(&request.AgentVersion, "agent-version", "", "the agent's `version`")

@@ -210,7 +210,7 @@ type Progress struct {
 
 // Artifact points to a file. Its name and type are its sender's claim.
 type Artifact struct {
-	Name      string `json:"name"`
+	Name      string `json:"name,omitzero"`
 	MediaType string `json:"media_type,omitzero"`
 	Size      int    `json:"size,omitzero"`
 	SHA256    string `json:"sha256,omitzero"`

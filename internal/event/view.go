@@ -143,7 +143,10 @@ func forUser(e *Event) Event {
 	case e.Tool != nil:
 		shown.Tool = &Tool{Change: e.Tool.Change, State: e.Tool.State, First: e.Tool.First, DurationMS: e.Tool.DurationMS, Undoes: e.Tool.Undoes}
 	case e.State != nil:
-		shown.State = &State{Change: e.State.Change, State: e.State.State, Child: e.State.Child, Purpose: e.State.Purpose}
+		shown.State = &State{Change: e.State.Change, State: e.State.State, Child: e.State.Child}
+		if e.State.Child == "" { // any agent can start a child, and must not thereby speak here
+			shown.State.Purpose = e.State.Purpose
+		}
 	case e.Approval != nil:
 		shown.Approval = &Approval{ID: e.Approval.ID, Status: e.Approval.Status, ExpiresAt: e.Approval.ExpiresAt}
 	case e.Error != nil && posted:
