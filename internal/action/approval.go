@@ -1,6 +1,9 @@
 package action
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Approval is a request for a person's decision. It is part of its action's
 // record, and so binds that action's actor, capability version and arguments.
@@ -92,4 +95,9 @@ func (a *Action) ApprovalID() string {
 // DeniedByPerson reports whether an approver said no.
 func (a *Action) DeniedByPerson() bool {
 	return a.Approval != nil && a.Approval.Status == ApprovalDenied
+}
+
+// ApprovedBy reports whether a person is among the voters, with whichever token.
+func (a *Approval) ApprovedBy(person Actor) bool {
+	return slices.ContainsFunc(a.Votes, func(vote Vote) bool { return vote.By.User == person.User })
 }

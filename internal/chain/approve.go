@@ -57,7 +57,7 @@ func (c *Chain) vote(a *action.Action, by action.Actor, verdict Verdict) (*actio
 			return err
 		}
 		request := next.Approval
-		if slices.ContainsFunc(request.Votes, func(vote action.Vote) bool { return vote.By.User == by.User }) {
+		if request.ApprovedBy(by) {
 			return errorf(ErrConflict, "%s has approved %s already; it needs %d different people", by.User, id, next.Decision.Quorum)
 		}
 		vote := action.Vote{Note: action.Note{By: by, At: now, Reason: c.clean(verdict.Reason, maxText)}, Terms: terms}

@@ -17,13 +17,18 @@ func (c *Chain) Offer(by action.Actor, session, key, purpose string) (*task.Task
 		return nil, c.Forbid(by, "start a task", errors.New("starting a task for an agent needs the role user, approver or admin"))
 	}
 	t := &task.Task{
-		ID: action.DerivedID("task", by.Key(), session, key), State: task.Running, Purpose: c.clean(purpose, maxText),
+		ID: OfferID(by, session, key), State: task.Running, Purpose: c.clean(purpose, maxText),
 		Actor: by, Session: session, CreatedAt: action.Now(),
 	}
 	if err := c.Store.SaveTask(t, nil); !errors.Is(err, store.ErrStale) {
 		return t, err
 	}
 	return c.Store.Task(t.ID)
+}
+
+// OfferID is that of the task which Offer makes.
+func OfferID(by action.Actor, session, key string) string {
+	return action.DerivedID("task", by.Key(), session, key)
 }
 
 // Offers returns the tasks that wait for an agent, oldest first.

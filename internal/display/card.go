@@ -16,26 +16,47 @@ import (
 // Card writes a request for approval. With no saver, it says where the pictures are served.
 func Card(w io.Writer, card approval.Card, save Saver) {
 	fmt.Fprintf(w, "%s  %s  %s\n", card.ID, card.Status, Line(card.Capability))
-	field(w, "Tool says", action.Shorten(strings.Join(strings.Fields(card.Description), " "), 300))
-	field(w, "Asked by", Actor(card.Actor))
-	field(w, "Agent claims", card.Purpose)
+	for _, fact := range Facts(card) {
+		field(w, fact.Label, fact.Value)
+	}
+	Details(w, card, save)
+}
+
+// Fact is one line of a card. Its value may hold anything, until it has been through Line.
+type Fact struct{ Label, Value string }
+
+// Facts returns what a card says of a request, less its Details.
+func Facts(card approval.Card) (facts []Fact) {
+	add := func(label, value string) {
+		if value != "" {
+			facts = append(facts, Fact{label, value})
+		}
+	}
+	add("Tool says", action.Shorten(strings.Join(strings.Fields(card.Description), " "), 300))
+	add("Asked by", Actor(card.Actor))
+	add("Agent claims", card.Purpose)
 	if card.Undoes != "" {
-		field(w, "Undoes", card.Undoes+"; the plane asks for this, not the agent")
+		add("Undoes", card.Undoes+"; the plane asks for this, not the agent")
 	}
-	field(w, "Object", resource(card.Object))
-	field(w, "Impact", impact(card.Impact))
-	field(w, "Undo", undo(card))
-	field(w, "Why ask", fmt.Sprintf("%s (rule %s)", card.Decision.Reason, card.Decision.Rule))
+	add("Object", resource(card.Object))
+	add("Impact", impact(card.Impact))
+	add("Undo", undo(card))
+	add("Why ask", fmt.Sprintf("%s (rule %s)", card.Decision.Reason, card.Decision.Rule))
 	for _, origin := range card.Origins {
-		field(w, "WARNING", fmt.Sprintf("the value of %s first appeared in an untrusted result of %s (%s)", origin.Path, origin.Capability, origin.ActionID))
+		add("WARNING", fmt.Sprintf("the value of %s first appeared in an untrusted result of %s (%s)", origin.Path, origin.Capability, origin.ActionID))
 	}
-	deciders(w, card)
-	field(w, "On failure", card.OnFailure)
-	field(w, "Scope", fmt.Sprintf("%s: these arguments, until %s", card.Scope, Time(card.ExpiresAt)))
+	deciders(add, card)
+	add("On failure", card.OnFailure)
+	add("Scope", fmt.Sprintf("%s: these arguments, until %s", card.Scope, Time(card.ExpiresAt)))
 	if card.Offer != nil && card.Status == action.ApprovalPending && card.Undoes == "" {
-		field(w, "Or as class", Bound(*card.Offer))
+		add("Or as class", Bound(*card.Offer))
 	}
-	field(w, "Action", fmt.Sprintf("%s (%s)", card.ActionID, card.ActionState))
+	add("Action", fmt.Sprintf("%s (%s)", card.ActionID, card.ActionState))
+	return facts
+}
+
+// Details writes all of a request's drift, preview and arguments.
+func Details(w io.Writer, card approval.Card, save Saver) {
 	if len(card.Drift) > 0 {
 		changes(w, "Changed since "+card.Replaces+" was approved, which is void", drift(card), "now")
 	}
@@ -75,21 +96,21 @@ func undo(card approval.Card) string {
 	}
 }
 
-func deciders(w io.Writer, card approval.Card) {
+func deciders(add func(label, value string), card approval.Card) {
 	for _, approvers := range card.Decision.Approvers {
-		field(w, "Approver", strings.Join(approvers, " or "))
+		add("Approver", strings.Join(approvers, " or "))
 	}
 	if card.Decision.NotRequester && card.Actor.User != "" {
-		field(w, "Approver", "not "+card.Actor.User)
+		add("Approver", "not "+card.Actor.User)
 	}
 	if card.Decision.Quorum > 1 {
-		field(w, "Quorum", fmt.Sprintf("%d of %d people have approved", len(card.Votes), card.Decision.Quorum))
+		add("Quorum", fmt.Sprintf("%d of %d people have approved", len(card.Votes), card.Decision.Quorum))
 	}
 	for _, vote := range card.Votes {
-		field(w, "Approved", note(&vote.Note))
+		add("Approved", note(&vote.Note))
 	}
 	if card.Status == action.ApprovalDenied {
-		field(w, "Denied", note(card.Decided))
+		add("Denied", note(card.Decided))
 	}
 }
 
