@@ -23,6 +23,7 @@ var routes = []string{
 	"POST /v1/tasks/{id}/pause", "POST /v1/tasks/{id}/resume", "POST /v1/tasks/{id}/patch", "POST /v1/tasks/{id}/rollback",
 	"GET /v1/grants", "POST /v1/grants/{id}/revoke", "GET /v1/freezes", "POST /v1/freezes", "POST /v1/freezes/lift",
 	"GET /v1/approvals", "GET /v1/approvals/{id}", "POST /v1/approvals/{id}/approve", "POST /v1/approvals/{id}/deny",
+	"GET /v1/approvals/{id}/a2ui", "POST /v1/approvals/{id}/a2ui",
 	"POST /v1/tasks", "GET /v1/tasks", "GET /v1/tasks/{id}", "GET /v1/tools", "POST /v1/tools/accept", "POST /v1/reload",
 	"POST /v1/tokens", "GET /v1/tokens", "POST /v1/tokens/{id}/revoke",
 	"GET /v1/channels", "POST /v1/channels/{id}/test", "GET /v1/offers", "POST /v1/tasks/{id}/take",

@@ -46,6 +46,7 @@ func Mount(mux *http.ServeMux, c *chain.Chain, events *event.Streams, x *search.
 	a.actionRoutes()
 	a.searchRoutes(x)
 	a.approvalRoutes()
+	a.a2uiRoutes()
 	a.taskRoutes()
 	a.eventRoutes()
 	a.toolRoutes()
