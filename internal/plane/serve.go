@@ -17,6 +17,7 @@ import (
 	"actionplane/internal/console"
 	"actionplane/internal/datadir"
 	"actionplane/internal/door"
+	"actionplane/internal/door/agui"
 	"actionplane/internal/door/mcp"
 	"actionplane/internal/door/rest"
 	"actionplane/internal/identity"
@@ -35,6 +36,7 @@ func (p *Plane) routes() http.Handler {
 		mux.Handle(path, mcpDoor)
 	}
 	rest.Mount(mux, p.Chain, p.Events, p.Search, p.hub, p.Reload)
+	mux.Handle(agui.Path, agui.New(p.Chain, p.Events))
 	mux.Handle(console.Root, p.console)
 	mux.HandleFunc("POST "+console.PathCodes, p.console.Invite)
 	mux.Handle("POST "+slack.Path, slack.Handler(p.hub))

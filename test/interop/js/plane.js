@@ -117,8 +117,8 @@ export class Plane {
     await this.cli("reload");
   }
 
-  async token() {
-    return (await this.#run(...this.#binary("token", "create", "--name", "interop", "--role", "agent"))).trim();
+  async token(name = "interop", role = "agent") {
+    return (await this.#run(...this.#binary("token", "create", "--name", name, "--role", role))).trim();
   }
 
   /**

@@ -1,0 +1,83 @@
+package agui
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"actionplane/internal/action"
+	"actionplane/internal/door/a2ui"
+)
+
+// interrupt asks for one approval, whose id it has.
+type interrupt struct {
+	ID             string         `json:"id"`
+	Reason         string         `json:"reason"`
+	Message        string         `json:"message"`
+	ToolCallID     string         `json:"toolCallId"`
+	ResponseSchema jsontext.Value `json:"responseSchema"`
+	ExpiresAt      time.Time      `json:"expiresAt"`
+}
+
+const (
+	// maxInterrupts bounds those of one run. The rest end the next.
+	maxInterrupts = 50
+	// gather is how long a request waits for those of calls that were made with it.
+	gather = 250 * time.Millisecond
+)
+
+// asking returns the calls that wait for this identity's yes, oldest first.
+func (r *run) asking() (calls []*call, err error) {
+	if !r.decides() {
+		return nil, nil
+	}
+	for _, c := range r.calls {
+		if c.waits() && !r.aside[c.request.ID] && r.others[c.request.ID] != c.request {
+			calls = append(calls, c)
+		}
+	}
+	slices.SortFunc(calls, func(a, b *call) int { return cmp.Compare(a.seq, b.seq) })
+	var mine []*call
+	for i, size := 0, 0; i < len(calls) && len(mine) < maxInterrupts && size < maxHeld; i++ {
+		c := calls[i]
+		card, err := r.chain.Approval(r.by, c.request.ID)
+		if err != nil {
+			return nil, err
+		}
+		if card.ID != c.request.ID || !a2ui.Awaits(r.by, card) {
+			r.others[c.request.ID] = c.request
+			continue
+		}
+		message := a2ui.New(r.by, card.ID, card).Markdown()
+		r.interrupts[c] = interrupt{card.ID, "tool_call", message, c.id, responseSchema, card.ExpiresAt}
+		mine, size = append(mine, c), size+len(message)
+	}
+	return mine, nil
+}
+
+// interruptAt is when a run stops for these calls. What it has just approved ends first, unless that takes long.
+func (r *run) interruptAt(calls []*call) time.Time {
+	if slices.ContainsFunc(r.answered, func(c *call) bool { return c.open() && c.tool.State != action.WaitingApproval }) {
+		return r.began.Add(chatQuiet)
+	}
+	return calls[0].asked.Add(gather)
+}
+
+func (r *run) interrupt(calls []*call) error {
+	if err := r.sendSnapshots(calls...); err != nil {
+		return err
+	}
+	list := make([]interrupt, len(calls))
+	for i, c := range calls {
+		list[i] = r.interrupts[c]
+		// The snapshot may lack the card of an old request, and a renderer may watch only for these.
+		r.card(c)
+	}
+	if err := r.tell(); err != nil {
+		return err
+	}
+	r.finish("approval", fields{"type": "interrupt", "interrupts": list})
+	return nil
+}
