@@ -29,8 +29,10 @@ type caller func(tool, arguments string) ([]byte, error)
 
 // side is one gateway under a scenario's load.
 type side struct {
-	start     func() (gateway, error)
-	connect   func(*gateway) (caller, error)
+	start   func() (gateway, error)
+	connect func(*gateway) (caller, error)
+	// finish, if set, waits for work that the load has left.
+	finish    func(gateway) error
 	gateway   gateway
 	callers   []caller
 	latencies []time.Duration
@@ -54,6 +56,9 @@ func measure(s scenario, sides ...*side) (samples []sample, err error) {
 	}
 	transport.CloseIdleConnections()
 	for _, one := range sides {
+		if one.finish != nil && err == nil {
+			err = one.finish(one.gateway)
+		}
 		memory := peakMemory(one.gateway.cmd.Process.Pid)
 		used, stopErr := one.gateway.stop()
 		if err = errors.Join(err, stopErr); err == nil {
@@ -103,8 +108,12 @@ func peakMemory(pid int) float64 {
 
 var transport = &http.Transport{MaxIdleConnsPerHost: 256, DisableCompression: true}
 
-func post(url string, header http.Header, body string) (answer []byte, _ http.Header, _ error) {
-	request, err := http.NewRequest(http.MethodPost, url, strings.NewReader(body))
+func post(url string, header http.Header, body string) ([]byte, http.Header, error) {
+	return request(http.MethodPost, url, header, body)
+}
+
+func request(method, url string, header http.Header, body string) (answer []byte, _ http.Header, _ error) {
+	request, err := http.NewRequest(method, url, strings.NewReader(body))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -3,10 +3,12 @@
 // The baseline is the least that an MCP gateway built on go-sdk can be: a server
 // that hands each call to a client, and checks and records nothing. actionplane
 // runs with its defaults: token, schema, policy and durable audit. A second table has
-// the built-in tools, with the shell beside Anthropic's sandbox-runtime.
+// the built-in tools, with the shell beside Anthropic's sandbox-runtime. With -search,
+// it compares a small store with a large one.
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"log"
@@ -45,12 +47,17 @@ func main() {
 	scale := flag.Float64("scale", 1, "multiply the number of calls")
 	binary := flag.String("binary", "", "measure this `actionplane`, in place of one built from the module")
 	node := flag.String("node", "node", "the `program`, Node 22 or later, that runs sandbox-runtime")
+	actions := flag.Int("search", 0, "in place of the rest, time the lists and searches with 1,000 and with this `number` of actions")
+	keep := flag.String("keep", "", "keep the stores of -search in this `folder`, and use those that are there")
 	role := flag.String("role", "", "internal: be the echo server, or the baseline for this URL")
 	flag.Parse()
 	var err error
-	if *role != "" {
+	switch {
+	case *role != "":
 		err = play(*role)
-	} else {
+	case *actions != 0:
+		err = search(*binary, *keep, *actions, *rounds, *scale)
+	default:
 		err = compare(*binary, *only, *node, *rounds, *scale)
 	}
 	if err != nil {
@@ -72,6 +79,21 @@ func compare(binary, only, node string, rounds int, scale float64) error {
 		return err
 	}
 	return compareSandbox(rig, wanted, node, rounds, scale)
+}
+
+func search(binary, keep string, actions, rounds int, scale float64) error {
+	if actions <= smallStore || actions%(2*smallStore) != 0 {
+		return fmt.Errorf("-search takes a multiple of %d", 2*smallStore)
+	}
+	rig, err := newRig(binary)
+	if err != nil {
+		return err
+	}
+	defer rig.close()
+	if err := compareSearch(rig, actions, cmp.Or(keep, rig.dir), rounds); err != nil || scale == 0 {
+		return err
+	}
+	return compareFollowing(rig, rounds, scale)
 }
 
 func compareGateways(rig *rig, wanted *regexp.Regexp, rounds int, scale float64) error {

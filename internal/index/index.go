@@ -193,7 +193,7 @@ func (x *Index) add(db *sql.DB, after int64) (reached int64, added []store.Found
 	if x.Flush != nil {
 		until = min(x.store.End(), after+run*batch)
 	}
-	tx, err := db.Begin()
+	tx, err := db.BeginTx(x.life, nil)
 	if err == nil {
 		defer tx.Rollback() //nolint:errcheck // it fails only after the commit
 	}

@@ -1,11 +1,10 @@
 package search
 
 import (
-	"cmp"
 	"database/sql"
 	"errors"
-	"maps"
 	"slices"
+	"strconv"
 
 	"actionplane/internal/action"
 	"actionplane/internal/audit"
@@ -34,42 +33,14 @@ type builder struct {
 	*pending
 }
 
-// pending is what a transaction has yet to write.
-type pending struct {
-	tx         *sql.Tx
-	statements map[string]*sql.Stmt
-	// next is the number of the next action, and seq the last event taken.
-	next, seq int64
-	// open has the latest records of the transaction that another may follow.
-	open         map[string]numbered
-	changes      map[setKey][]change
-	capabilities map[[2]string]bool
-	tallies      map[tally]int64
-}
-
 type numbered struct {
 	n int64
 	*action.Action
 }
 
-type setKey struct {
-	term  term
-	block int64
-}
-
-// change puts an action in a set or takes it out; for the clock, it says when it was made.
-type change struct {
-	n   uint16
-	out bool
-	at  uint32
-}
-
 func (b *builder) add(tx *sql.Tx, events []store.Found) error {
 	if b.pending == nil || b.tx != tx { // the last one may have failed
-		b.pending = &pending{
-			tx: tx, statements: map[string]*sql.Stmt{}, open: map[string]numbered{}, changes: map[setKey][]change{},
-			capabilities: map[[2]string]bool{}, tallies: map[tally]int64{},
-		}
+		b.pending = newPending(tx)
 		if err := tx.QueryRow("SELECT coalesce(max(n) + 1, 0) FROM actions").Scan(&b.next); err != nil {
 			return err
 		}
@@ -103,6 +74,9 @@ func (b *builder) take(e store.Found) error {
 	if b.open[a.ID] = (numbered{before.n, a}); a.State.Final() {
 		delete(b.open, a.ID)
 	}
+	if b.terms += len(terms); err == nil && b.terms > maxPending {
+		return b.writeTerms()
+	}
 	return err
 }
 
@@ -127,19 +101,17 @@ func (b *builder) insert(a *action.Action, terms []term) (int64, error) {
 	b.next++
 	b.capabilities[[2]string{a.Actor.Tenant, a.Capability}] = true
 	b.change(clock.term(), n, change{at: second(a.CreatedAt)})
-	rare := make([]byte, 0, 128)
+	// FTS5 writes a segment for each statement, so one statement takes many actions.
+	b.rare = append(strconv.AppendInt(append(b.rare, `,"`...), n, 10), `":"`...)
 	for _, t := range terms {
 		if t.mayBeRare() && !b.common(t) {
-			rare = append(t.token(rare), ' ')
+			b.rare = append(t.token(b.rare), ' ')
 		} else {
 			b.change(t, n, change{})
 		}
 	}
-	err := b.exec("INSERT OR REPLACE INTO actions (n, id, created) VALUES (?, ?, ?)", n, a.ID, a.CreatedAt.UnixMilli())
-	if err == nil && len(rare) > 0 {
-		err = b.exec("INSERT INTO rare (rowid, terms) VALUES (?, ?)", n, string(rare))
-	}
-	return n, err
+	b.rare = append(b.rare, '"')
+	return n, b.exec("INSERT OR REPLACE INTO actions (n, id, created) VALUES (?, ?, ?)", n, a.ID, a.CreatedAt.UnixMilli())
 }
 
 // update leaves the words of earlier arguments, which are still to be found.
@@ -155,12 +127,6 @@ func (b *builder) update(before numbered, terms []term) {
 			b.change(t, before.n, change{})
 		}
 	}
-}
-
-func (p *pending) change(t term, n int64, c change) {
-	key := setKey{t, n / blockSize}
-	c.n = uint16(n % blockSize)
-	p.changes[key] = append(p.changes[key], c)
 }
 
 // common reports whether a term is that of more than about one action in a thousand.
@@ -181,65 +147,13 @@ func (b *builder) common(t term) bool {
 func (b *builder) flush(*sql.Tx) error {
 	p := b.pending
 	b.pending = nil
-	for _, key := range slices.SortedFunc(maps.Keys(p.changes), func(a, b setKey) int { return cmp.Compare(a.term, b.term) }) {
-		if err := p.writeSet(key); err != nil {
-			return err
-		}
-	}
 	for key := range p.capabilities {
 		if err := p.exec("INSERT OR IGNORE INTO capabilities VALUES (?, ?)", key[0], key[1]); err != nil {
 			return err
 		}
 	}
+	if err := p.writeTerms(); err != nil {
+		return err
+	}
 	return p.writeTallies()
-}
-
-func (p *pending) writeSet(key setKey) error {
-	var stored []byte
-	err := p.scan(&stored, "SELECT members FROM sets WHERE term = ? AND block = ?", key.term, key.block)
-	write := "UPDATE sets SET members = ?, changed = ? WHERE term = ? AND block = ?"
-	if errors.Is(err, sql.ErrNoRows) {
-		write = "INSERT INTO sets (members, changed, term, block) VALUES (?, ?, ?, ?)"
-	} else if err != nil {
-		return err
-	}
-	if key.term == clock.term() {
-		for _, c := range p.changes[key] {
-			stored = times(stored).with(c.n, c.at)
-		}
-	} else {
-		var members bitmap
-		members.or(stored)
-		for _, c := range p.changes[key] {
-			if members.set(c.n); c.out {
-				members.unset(c.n)
-			}
-		}
-		stored = members.store([]byte{})
-	}
-	return p.exec(write, stored, p.seq, key.term, key.block)
-}
-
-func (p *pending) statement(query string) (statement *sql.Stmt, err error) {
-	if statement = p.statements[query]; statement == nil {
-		statement, err = p.tx.Prepare(query) // it is closed with the transaction
-		p.statements[query] = statement
-	}
-	return statement, err
-}
-
-func (p *pending) exec(query string, args ...any) error {
-	statement, err := p.statement(query)
-	if err == nil {
-		_, err = statement.Exec(args...)
-	}
-	return err
-}
-
-func (p *pending) scan(into any, query string, args ...any) error {
-	statement, err := p.statement(query)
-	if err != nil {
-		return err
-	}
-	return statement.QueryRow(args...).Scan(into)
 }

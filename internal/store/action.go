@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"actionplane/internal/action"
@@ -62,47 +61,6 @@ func (s *Store) Action(id string) (*action.Action, error) {
 // ActionOfApproval returns the action that an approval is or was for.
 func (s *Store) ActionOfApproval(id string) (*action.Action, error) {
 	return one(s.readers, scanAction, selectActions+" WHERE a.id = (SELECT action_id FROM approvals WHERE id = ?)", id)
-}
-
-// Filter selects actions. A zero field selects all.
-type Filter struct {
-	Tenant, Actor, TaskID string
-	// Capability is an id or a glob.
-	Capability string
-	State      action.State
-	// ParentID selects the plane's calls for one action. Without it or Reads, its
-	// own reads are left out.
-	ParentID string
-	Reads    bool
-	// NeedsPerson selects what is UNKNOWN or escalated.
-	NeedsPerson bool
-	// Before continues a listing below that id.
-	Before string
-	Limit  int
-}
-
-// Actions returns matching actions, newest first.
-func (s *Store) Actions(ctx context.Context, filter Filter) ([]*action.Action, error) {
-	var c conditions
-	if filter.NeedsPerson || slices.Contains([]action.State{action.WaitingApproval, action.Authorized, action.Unknown}, filter.State) {
-		c.clauses = append(c.clauses, "a.id IN (SELECT id FROM actions WHERE due IS NOT NULL)")
-	}
-	if filter.NeedsPerson {
-		c.add("(a.state = 'UNKNOWN' OR a.due = ?)", int64(never))
-	}
-	if c.add("a.parent_id = ?", filter.ParentID); filter.ParentID == "" && !filter.Reads {
-		c.add("(a.parent_id IS NULL OR w.body ->> '$.action.role' = ?)", string(action.RoleCompensate))
-	}
-	c.add("a.tenant = ?", filter.Tenant)
-	c.add("a.actor = ?", filter.Actor)
-	c.add("a.task_id = ?", filter.TaskID)
-	c.add("a.capability GLOB ?", glob(filter.Capability))
-	c.add("a.state = ?", string(filter.State))
-	c.add("a.id < ?", filter.Before)
-	if filter.Limit == 0 {
-		filter.Limit = -1
-	}
-	return s.actions(ctx, selectActions+c.where()+" ORDER BY a.id DESC LIMIT ?", append(c.args, filter.Limit)...)
 }
 
 // Due returns the ids of actions that background work must look at.

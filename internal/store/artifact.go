@@ -84,3 +84,12 @@ func (s *Store) Whole(a *action.Action) (*action.Action, error) {
 	}
 	return &whole, nil
 }
+
+// Payload returns one from what was read with its record or, if it is an artifact,
+// from its file. It is nil if that is lost or does not match the record.
+func (s *Store) Payload(tenant string, payload action.Payload, read []byte) []byte {
+	if payload.Data = read; read == nil && (s.fetch(tenant, &payload) != nil || !intact(payload, payload.Data)) {
+		return nil
+	}
+	return payload.Data
+}

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 
 	"actionplane/internal/action"
 	"actionplane/internal/audit"
@@ -77,16 +78,22 @@ func (s *Store) SaveTask(next *task.Task, by *action.Actor) error {
 
 // Tasks returns the newest tasks of a tenant, or of all if tenant is "".
 func (s *Store) Tasks(ctx context.Context, tenant string, limit int) ([]*task.Task, error) {
+	query, args := tasksQuery(tenant, limit)
+	return all(ctx, s.readers, scanTask, query, args...)
+}
+
+func tasksQuery(tenant string, limit int) (string, []any) {
 	var c conditions
 	c.add("t.tenant = ?", tenant)
-	return all(ctx, s.readers, scanTask, selectTasks+c.where()+" ORDER BY t.created_at DESC LIMIT ?", append(c.args, limit)...)
+	return selectTasks + c.where() + " ORDER BY t.created_at DESC LIMIT ?", append(c.args, limit)
 }
 
 // Offers is Tasks for those that wait for an agent, oldest first.
 func (s *Store) Offers(ctx context.Context, tenant string, limit int) ([]*task.Task, error) {
 	c := conditions{clauses: []string{"t.offered IS NOT NULL"}}
 	c.add("t.tenant = ?", tenant)
-	return all(ctx, s.readers, scanTask, selectTasks+c.where()+" ORDER BY t.created_at LIMIT ?", append(c.args, limit)...)
+	offers := strings.Replace(selectTasks, "tasks t", "tasks t INDEXED BY tasks_offered", 1)
+	return all(ctx, s.readers, scanTask, offers+c.where()+" ORDER BY t.created_at LIMIT ?", append(c.args, limit)...)
 }
 
 // Descendants returns the ids of every task under one, the youngest first.

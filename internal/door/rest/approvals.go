@@ -110,7 +110,7 @@ func (a *api) inbox(ctx context.Context, by action.Actor, in *ActionFilter) (Inb
 	if err != nil {
 		return Inbox{}, err
 	}
-	filter.State, filter.NeedsPerson = in.filter().State, true
+	filter.State, filter.NeedsPerson = "", true
 	unknown, err := a.chain.Actions(ctx, by, filter)
 	return Inbox{
 		Approvals: cards[:min(len(cards), in.Limit)], Unsettled: withoutResults(unknown[:min(len(unknown), in.Limit)]),
