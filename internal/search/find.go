@@ -52,7 +52,11 @@ func (r *reader) clauses(s *search) (all []*clause, err error) {
 	if s.glob && err == nil {
 		var id string
 		var terms []term
-		err = r.each("SELECT DISTINCT id FROM capabilities WHERE ?1 IN ('', tenant)", []any{s.Tenant}, []any{&id}, func() {
+		query, args := "SELECT id FROM capabilities WHERE tenant = ?", []any{s.Tenant}
+		if s.Tenant == "" {
+			query, args = "SELECT DISTINCT id FROM capabilities", nil
+		}
+		err = r.each(query, args, []any{&id}, func() {
 			if config.Matches(s.Capability, id) {
 				terms = append(terms, byCapability.term(id))
 			}
@@ -104,7 +108,7 @@ const (
 )
 
 // find offers the ids of the actions that may match, newest first, while more are wanted.
-func (r *reader) find(ctx context.Context, s *search, offer func(id string) (more bool, err error)) error {
+func (r *reader) find(ctx context.Context, s *search, offer func(id string) (more bool)) error {
 	var end int64
 	if err := r.each(selectEnd, []any{s.Before}, []any{&end}, nil); err != nil {
 		return err
@@ -125,7 +129,7 @@ func (r *reader) find(ctx context.Context, s *search, offer func(id string) (mor
 			ids, err = r.ids(s, numbers)
 		}
 		for numbers = numbers[:0]; len(ids) > 0 && more && err == nil; ids = ids[1:] {
-			more, err = offer(ids[0])
+			more, err = offer(ids[0]), ctx.Err()
 		}
 	}
 	for block := (end - 1) / blockSize; block >= 0 && more && err == nil; block-- {

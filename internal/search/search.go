@@ -4,6 +4,7 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -115,22 +116,23 @@ func (x *Index) Actions(ctx context.Context, by action.Actor, q Query) (page Pag
 			return page, invalidError("before must be the id of an action, and " + err.Error())
 		}
 	}
+	var unread error // the store's, which says nothing of the index
 	err = x.read(ctx, func(r *reader) error {
 		page = Page{}
-		return r.find(ctx, s, func(id string) (bool, error) {
-			a, err := x.chain.Store.Action(id)
-			if err != nil || !s.matches(x.chain.Store, a) {
-				return true, err
+		return r.find(ctx, s, func(id string) bool {
+			var a *action.Action
+			if a, unread = x.chain.Store.Action(id); unread != nil || !s.matches(x.chain.Store, a) {
+				return unread == nil
 			}
 			if a = x.chain.Listed(by, a); a != nil && len(page.Actions) == s.Limit {
 				page.Next = page.Actions[s.Limit-1].ID
 			} else if a != nil {
 				page.Actions = append(page.Actions, a)
 			}
-			return page.Next == "", nil
+			return page.Next == ""
 		})
 	})
-	return page, err
+	return page, cmp.Or(err, unread)
 }
 
 // search is a query that has been checked.

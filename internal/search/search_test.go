@@ -112,7 +112,7 @@ func TestASearchThatFindsLittleReadsLittleHoweverMuchIsOnRecord(t *testing.T) {
 	} {
 		reader, offered := newReader(must(r.index.Current(t.Context()))), 0
 		s := must(newSearch(operator, c.Query))
-		must(0, reader.find(t.Context(), s, func(string) (bool, error) { offered++; return offered <= s.Limit, nil }))
+		must(0, reader.find(t.Context(), s, func(string) bool { offered++; return offered <= s.Limit }))
 		// Actions are recorded by 128 writers at once, so a time's edge spans a few words of a bitmap.
 		rows := int64(15)
 		if !c.Until.IsZero() {

@@ -8,8 +8,8 @@ import (
 	"actionplane/internal/action"
 )
 
-// A term is the digest of something that is true of an action. Two may be the same by
-// chance: that costs a look at a record, never a wrong result.
+// A term is the digest of something that is true of an action. Who may see an action
+// never rests on one.
 type term int64
 
 // A field is a kind of term.
@@ -53,7 +53,7 @@ func (f field) term(values ...string) term {
 // mayBeRare reports whether the table of rare terms can have this one.
 func (t term) mayBeRare() bool { return field(t&(1<<fieldBits-1)) >= byTask }
 
-// token is the term's name in that table.
+// token is the term's name in that table. If two share one, that costs a look at a record.
 func (t term) token(dst []byte) []byte { return strconv.AppendInt(dst, int64(t>>22), 36) }
 
 // termsOf returns what is true of a record, apart from its arguments.

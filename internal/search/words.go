@@ -17,16 +17,19 @@ import (
 	"actionplane/internal/action"
 )
 
-// maxText is how much of one set of arguments is searched. The shortest values come
-// first, so that a file's content cannot crowd out its path.
-const maxText = 1 << 20
+// How much of one set of arguments is searched. The shortest values come first, so that
+// a file's content cannot crowd out its path.
+const (
+	maxValues = 100_000
+	maxText   = 1 << 20
+)
 
 // phrases returns the words of each value in some arguments. Those that were refused
 // may be anything, and are read as far as they are JSON.
 func phrases(arguments []byte) [][]string {
 	var values []string
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(arguments), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	for {
+	for len(values) < maxValues {
 		token, err := decoder.ReadToken()
 		if err != nil {
 			break
