@@ -26,7 +26,7 @@ func TestA1A7ApprovalLinkSurvivesScannersSignInAndRestarts(t *testing.T) {
 		h.Lacks(t, scanner.get(link).is(http.StatusOK).at("/console/sign-in").html, "A-1")
 	}
 	next := person.get(link).find(`name="next" value="(.*?)"`)
-	person.send("POST", "sign-in", "next="+next+"&token="+p.Client("desk", "approver").Token).at("/console/approvals/" + asked.ApprovalID).says("Refund", "100")
+	person.send("POST", "sign-in", "next="+next+"&token="+p.Client("desk", "approver").Token).at("/console/approvals/"+asked.ApprovalID).says("Refund", "100")
 	p.Restart()
 	for range 10 {
 		person.get(link).is(http.StatusOK).says("Approve once")

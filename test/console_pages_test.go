@@ -36,6 +36,11 @@ func TestA6ConsoleShowsAllOfAnArgumentAsText(t *testing.T) {
 	for _, shown := range []page{inbox, card, person.get("actions/" + asked.Text("id")).says(long), person.get("actions"), person.get("tasks/" + asked.Text("task_id"))} {
 		h.Lacks(t, shown.is(http.StatusOK).html, "<b>bold", "\u202e", "\x1b", "\x00", "\r", "\u200b")
 	}
+
+	// What a page cannot show, it does not offer to approve.
+	huge := bot.Call("shop.refund", h.Encode(map[string]any{"order_id": "A-2", "amount": 100, "note": strings.Repeat("x", 3<<20)})).Is(waiting)
+	h.Lacks(t, person.get("approvals/"+huge.ApprovalID).says("too large for a page").html, "/approve")
+	person.get("actions/" + huge.ID).says("NOT SHOWN: it has 3.0 MiB")
 }
 
 func TestConsoleEditsRemembersAndDeniesWithoutScript(t *testing.T) {
@@ -128,4 +133,48 @@ func TestConsoleInboxPagesLeaveNothingOut(t *testing.T) {
 	second := person.get(first.find(`href="/console/(\?before=\w+)"`))
 	h.Equal(t, "cards", [2]int{strings.Count(first.html, "<article"), strings.Count(second.html, "<article")}, [2]int{50, 3})
 	second.says("amount 100", "amount 102")
+}
+
+func TestConsoleTimelineSaysWhatLedToACall(t *testing.T) {
+	t.Parallel()
+	_, p, bot := openShop(t, h.REST, settings{})
+	task := bot.Post("/v1/tasks", `{"purpose":"Settle the claims"}`).Is(http.StatusOK).Text("id")
+	person := signIn(t, p, p.Client("desk", "approver"))
+	next := person.listen("?task=" + task)
+	before := next()
+	posted := bot.Post("/v1/tasks/"+task+"/events", `{"events":[{"kind":"text","message_id":"m","text":"The parcel <i>is"},{"kind":"text","message_id":"m","text":" lost."},
+		{"kind":"reasoning","text":"unspoken"},{"kind":"artifact","artifact":{"name":"report.html","media_type":"text/html","data":`+h.Encode([]byte("<p>hello"))+`}}]}`).Is(http.StatusOK)
+	if next() == before {
+		t.Error("the stream's mark has not changed")
+	}
+	asked := bot.Post("/v1/actions", fmt.Sprintf(`{"capability":"shop.refund","arguments":%s,"task_id":%q,"parent_event_id":%q}`,
+		refund(100), task, posted.Text("events.1.id"))).Is(http.StatusAccepted)
+	person.post("approvals/"+asked.Text("approval_id")+"/approve", "reason", "As agreed").is(http.StatusOK)
+	p.Await(asked.Text("id"), succeeded)
+	person.post("tasks/"+task+"/message", "text", "Thank you").is(http.StatusOK)
+
+	timeline := person.post("tasks/"+task+"/cancel", "reason", "All done").says("because of The parcel <i>is lost.", "desk approved it: As agreed", "desk wrote", "was asked to stop", "All done")
+	h.Lacks(t, timeline.html, "unspoken", "<i>is", "/steer")
+	file := person.get(timeline.find(`href="/console/(tasks/\w+/artifacts/\w+)"`)).is(http.StatusOK)
+	h.Contains(t, fmt.Sprint(file.Header), "application/octet-stream", "attachment; filename=report.html", "sandbox;")
+}
+
+func TestConsoleSearchesAndPointsOutARubberStamp(t *testing.T) {
+	t.Parallel()
+	_, p, bot := openShop(t, h.REST, settings{})
+	person := signIn(t, p, p.Client("desk", "approver"))
+	person.get("charts").says("No call in the last 24 hours")
+	denied := bot.Call("shop.refund", refund(501)).Is("DENIED")
+	for n := range 10 {
+		h.Lacks(t, person.get("charts").says("ceiling").text(), "has become a rubber stamp")
+		person.post("approvals/" + bot.Call("shop.deploy", fmt.Sprintf(`{"build":"b%d"}`, n)).ApprovalID + "/approve").is(http.StatusOK)
+	}
+	for _, last := range []string{"1+hour", "24+hours", "7+days", "30+days"} {
+		person.get("charts?last="+last).says("The rule deploys has become a rubber stamp", "Calls11")
+	}
+	for query, want := range map[string]int{"": 11, "text=b7": 1, "tool=shop.dep*": 10, "rule=ceiling": 1, "state=DENIED": 1, "approver=desk": 10, "actor=bot&text=501": 1, "actor=other": 0} {
+		h.Equal(t, query, strings.Count(person.get("actions?"+query).is(http.StatusOK).html, "<tr data-href"), want)
+	}
+	person.get("actions?text=" + denied.ID).at("/console/actions/" + denied.ID).says("Denied byRule ceiling")
+	person.get("actions?state=odd").is(http.StatusUnprocessableEntity).says("no state")
 }

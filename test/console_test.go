@@ -87,7 +87,7 @@ func (v *visitor) cookie() *http.Cookie {
 
 // listen opens a page's stream, and returns a function that reads its next event.
 func (v *visitor) listen(query string) (next func() string) {
-	response, err := v.web.Get(v.base + "/console/live" + query) //nolint:bodyclose // closed with the test
+	response, err := v.web.Get(v.base + "/console/live" + query)
 	h.Must(v.t, err)
 	v.t.Cleanup(func() { response.Body.Close() })
 	lines := bufio.NewScanner(response.Body)

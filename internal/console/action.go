@@ -3,7 +3,6 @@ package console
 import (
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -11,7 +10,6 @@ import (
 	"actionplane/internal/approval"
 	"actionplane/internal/chain"
 	"actionplane/internal/display"
-	"actionplane/internal/rawjson"
 	"actionplane/internal/store"
 )
 
@@ -122,26 +120,9 @@ func (c *Console) action(v *visit) error {
 		}
 		view.Connections = rows(connections)
 	}
+	v.watch = "?action=" + a.ID
 	return v.show(http.StatusOK, "action", view.Headline.Verb+" "+view.Headline.Object, view)
 }
-
-// Edited is how the arguments differ from those that the agent sent.
-func (s summary) Edited() []action.Change {
-	before, _ := rawjson.Parse(s.Submitted.Input.Data) // both were checked before they were recorded
-	after, _ := rawjson.Parse(s.Input.Data)
-	return action.Diff(before, after)
-}
-
-// Took is how long the call ran, or 0.
-func (s summary) Took() time.Duration {
-	if s.StartedAt.IsZero() || s.FinishedAt.IsZero() {
-		return 0
-	}
-	return max(s.FinishedAt.Sub(s.StartedAt), time.Millisecond)
-}
-
-// Waited is how long a person took to decide.
-func (s summary) Waited() time.Duration { return s.Approval.Decided.At.Sub(s.Approval.RequestedAt) }
 
 func (c *Console) resolve(v *visit) error {
 	resolution := chain.Resolution{Outcome: v.field("outcome"), Release: v.field("release") != "", Reason: v.field("reason")}

@@ -20,8 +20,8 @@ type card struct {
 	Headline headline
 	Steps    []chain.Step
 	Look     *look
-	// Alone is set on the card's own page. Elsewhere one that is Long cannot be
-	// approved, since it is not all shown.
+	// Alone is set on the card's own page. One that is Long, for a list or for any page,
+	// is not all shown, and so cannot be approved there.
 	Alone, Long bool
 
 	CSRF string
@@ -83,18 +83,20 @@ func (v *visit) card(from approval.Card, alone bool) (*card, error) {
 		return nil, err
 	}
 	// The action may have moved on since. All that is shown is of the approval that the form names.
-	a := &action.Action{Capability: from.Capability, Resource: from.Object, Input: action.Payload{Data: from.Arguments}, Environment: stored.Environment}
+	a := &action.Action{Capability: from.Capability, Resource: from.Object, Input: action.Payload{Data: from.Arguments}, Approval: &from.Approval, Environment: stored.Environment}
+	size, lines := measure(from)
 	c := &card{
 		Card: from, Headline: headlineOf(a, from.Preview), Steps: stepsOf(a), Look: lookOf(a, from.Preview),
-		Alone: alone, Long: !alone && long(from), CSRF: v.csrf(), Decides: decides(v.by), Typed: v.r.PostForm,
+		Alone: alone, Long: size > maxShown || !alone && (size > maxListedBytes || lines > maxListedLines),
+		CSRF: v.csrf(), Decides: decides(v.by), Typed: v.r.PostForm,
 	}
-	if builtin(a) == "browser_submit" {
-		c.Origins = nil // its one argument is an id that the plane's own browser gave out
-	}
+	c.Origins = summary{Action: a}.Planted()
 	if err := approval.MayApprove(v.by, from.Actor, from.Decision); err != nil {
 		c.Barred = v.words(err)
 	} else if slices.ContainsFunc(from.Votes, func(vote action.Vote) bool { return vote.By.User == v.by.User }) {
 		c.Barred = "You have approved this. It waits for somebody else."
+	} else if alone && c.Long {
+		c.Barred = "This is too large for a page, so it cannot be approved here. Read it with: actionplane approvals " + from.ID
 	}
 	if !c.Long && len(from.Arguments) <= maxEditable {
 		c.Edit = editable(from.Arguments)
@@ -106,13 +108,12 @@ func (v *visit) card(from approval.Card, alone bool) (*card, error) {
 	return c, nil
 }
 
-func long(c approval.Card) bool {
+// measure says about how much there is to read on a card.
+func measure(c approval.Card) (size, lines int) {
 	parts := [][]byte{c.Arguments, c.Fixed, c.SubmittedArguments}
 	changes := c.Drift
 	if p := c.Preview; p != nil {
-		if p.LeftOut > 0 || len(p.Images) > 2 {
-			return true
-		}
+		size, lines = p.LeftOut, 20*len(p.Images)
 		if changes = slices.Concat(changes, p.Changes); p.Text != "" {
 			parts = append(parts, rawjson.String(p.Text))
 		} else if len(p.Changes) == 0 {
@@ -122,11 +123,10 @@ func long(c approval.Card) bool {
 	for _, change := range changes {
 		parts = append(parts, change.Before, change.After, rawjson.String(change.Diff))
 	}
-	size, lines := 0, 0
 	for _, part := range parts {
 		size, lines = size+len(part), lines+bytes.Count(part, []byte(`\n`))+bytes.Count(part, []byte(`":`))
 	}
-	return size > maxListedBytes || lines > maxListedLines
+	return size, lines
 }
 
 // Warnings are the grounds for asking that a person must not miss.

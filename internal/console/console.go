@@ -77,6 +77,8 @@ type visit struct {
 	// The rest is zero unless somebody is signed in.
 	by     action.Actor
 	cookie string
+	// watch is the query of the stream of a page that follows one action or task.
+	watch string
 }
 
 // signedIn serves a person who has a session and, unless it only looks, a request

@@ -132,3 +132,16 @@ func FuzzOwnPageStaysInTheConsole(f *testing.F) {
 		}
 	})
 }
+
+func TestScaleIsRoundAndCoversItsValue(t *testing.T) {
+	for n, want := range map[int64]int64{1: 2, 3: 4, 19: 20, 68: 80, 1001: 1200} {
+		if got := roundUp(n, false); got != want {
+			t.Errorf("%d: got %d, want %d", n, got, want)
+		}
+	}
+	for ms, want := range map[int64]string{15: "16 ms", 7300: "8 s", 95_000: "2 min", 9_000_000: "4 h"} {
+		if got := millis(roundUp(ms, true)); got != want {
+			t.Errorf("%d ms: got %s, want %s", ms, got, want)
+		}
+	}
+}

@@ -88,7 +88,7 @@ func denialsOf(f search.Figures) (ranks []rank) {
 	for _, d := range f.Denials[:min(len(f.Denials), maxRanked)] {
 		words := humanize.Comma(d.Count)
 		if d.ByPeople > 0 {
-			words += ", " + humanize.Comma(d.ByPeople) + " by people"
+			words += " (" + humanize.Comma(d.ByPeople) + " by a person)"
 		}
 		ranks = append(ranks, rank{Name: d.Rule, Words: words, Bar: 100 * float64(d.Count) / float64(f.Denials[0].Count)})
 	}

@@ -25,28 +25,6 @@ type inboxView struct {
 	Paged bool
 }
 
-// summary is an action in a list.
-type summary struct {
-	*action.Action
-	Headline headline
-	CSRF     string
-	Decides  bool
-}
-
-func (v *visit) summarise(actions []*action.Action) []summary {
-	list := make([]summary, len(actions))
-	for i, a := range actions {
-		list[i] = summary{a, headlineOf(a, nil), v.csrf(), decides(v.by)}
-	}
-	return list
-}
-
-// Doubted reports whether a person can still say if the effect happened.
-func (s summary) Doubted() bool { return !s.State.Open() && s.SideEffect.Doubted(s.Verification) }
-
-// Releasable reports whether the action holds a business key that a person can free.
-func (s summary) Releasable() bool { return s.BusinessKey != "" && !s.Released && s.State.Final() }
-
 func (c *Console) inbox(v *visit) error {
 	ctx, before := v.r.Context(), v.r.URL.Query().Get("before")
 	waiting, err := c.chain.Approvals(ctx, v.by, store.Filter{Before: before, Limit: pageSize + 1})
@@ -116,6 +94,7 @@ func (c *Console) showApproval(v *visit, refusal error) error {
 	if view.Replaced {
 		shown.Typed = nil // it was meant for another request
 	}
+	v.watch = "?action=" + found.ActionID
 	return v.show(status, "approval", shown.Headline.Verb+" "+shown.Headline.Object, view)
 }
 

@@ -38,7 +38,7 @@ type frame struct {
 	Decides, Rules bool
 	Waiting        int64
 	Freezes        []chain.Freeze
-	// Live is the address of the page's stream, less what the page adds.
+	// Live is the address of the page's stream. It is empty if nobody is signed in.
 	Live string
 	Page any
 }
@@ -53,10 +53,7 @@ func (v *visit) show(status int, name, title string, page any) error {
 	if c := v.console; v.by.Name != "" {
 		f.CSRF, f.Decides, f.Rules, f.Freezes = v.csrf(), decides(v.by), seesRules(v.by), c.chain.Freezes(v.by)
 		backlogs, _ := c.chain.Store.Backlogs(v.r.Context()) // the page will do without its count
-		f.Waiting, f.Live = backlogOf(v.by, backlogs).People, Root+"live"
-		if name == "action" || name == "task" {
-			f.Live += "?" + name + "=" + template.URLQueryEscaper(v.id())
-		}
+		f.Waiting, f.Live = backlogOf(v.by, backlogs).People, Root+"live"+v.watch
 	}
 	var html strings.Builder
 	if err := templates().ExecuteTemplate(&html, name, f); err != nil {

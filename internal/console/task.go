@@ -61,6 +61,7 @@ func (c *Console) task(v *visit) error {
 	if page.More {
 		view.Later = &page.Next
 	}
+	v.watch = "?task=" + t.ID
 	return v.show(http.StatusOK, "task", cmp.Or(t.Purpose, "Task"), view)
 }
 

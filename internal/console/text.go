@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"actionplane/internal/action"
@@ -89,8 +90,18 @@ func hunkSize(header string) (size int) {
 	return size
 }
 
+// maxShown bounds what goes into a page, where a byte can become dozens.
+const maxShown = 2 << 20
+
+func notShown(size int) template.HTML {
+	return template.HTML(`<p class="note warn">NOT SHOWN: it has ` + humanize.IBytes(uint64(size)) + `, too much for a page. The command line shows it all.</p>`)
+}
+
 // diff is a report in words, or a diff.
 func diff(content string) template.HTML {
+	if len(content) > maxShown {
+		return notShown(len(content))
+	}
 	var m markup
 	m.passage(strings.TrimSuffix(content, "\n"), "lines")
 	return m.html()
@@ -101,6 +112,9 @@ const maxDepth = 6
 
 // value is all of a JSON value as an outline, in its own order and with its own digits.
 func value(raw jsontext.Value) template.HTML {
+	if len(raw) > maxShown {
+		return notShown(len(raw))
+	}
 	var m markup
 	if !raw.IsValid() {
 		m.element("literal", string(raw), true)
@@ -166,7 +180,9 @@ func changes(list []action.Change) template.HTML {
 		m.WriteString("<div><dt>")
 		m.element("name", cmp.Or(strings.TrimPrefix(change.Path, "/"), "all"), false)
 		m.WriteString("</dt><dd>")
-		if lines := cmp.Or(change.Diff, change.Lines()); lines != "" {
+		if size := len(change.Before) + len(change.After); size > maxShown {
+			m.WriteString(string(notShown(size)))
+		} else if lines := cmp.Or(change.Diff, change.Lines()); lines != "" {
 			m.passage(strings.TrimSuffix(lines, "\n"), "lines")
 		} else {
 			side("del", change.Before)

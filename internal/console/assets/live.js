@@ -69,6 +69,26 @@ function inUse(region) {
   return region.querySelector(":is(a, button, summary):hover, :focus, details[open]") || (!selection.isCollapsed && region.contains(selection.anchorNode));
 }
 
+/** Controls are never replaced. They go to sleep once there should be none. */
+function keep(controls, fresh) {
+  controls.inert = !fresh.querySelector(".controls") && !controls.querySelector("details[open]");
+  if (controls.dataset.still !== fresh.dataset.still) tell("This has moved on. Reload");
+}
+
+const postponed = new Map();
+
+function swap(region, fresh) {
+  clearTimeout(postponed.get(region.id)?.timer);
+  const notice = postponed.get(region.id)?.notice;
+  postponed.delete(region.id);
+  if (inUse(region) && !region.isEqualNode(fresh)) {
+    postponed.set(region.id, { notice: notice ?? tell("There is more. Reload"), timer: setTimeout(swap, 1000, region, fresh) });
+    return;
+  }
+  notice?.remove();
+  if (!region.isEqualNode(fresh)) region.replaceWith(fresh);
+}
+
 let fetching = false;
 let again = false;
 
@@ -86,11 +106,8 @@ async function refresh() {
       const fresh = page.getElementById(part.id);
       if (!fresh) continue;
       if (part.matches("[data-list]")) merge(part, fresh);
-      else if (part.matches("[data-still]")) {
-        if (part.dataset.still !== fresh.dataset.still) tell("This has moved on. Reload");
-      } else if (part.isEqualNode(fresh)) continue;
-      else if (inUse(part)) tell("There is more. Reload");
-      else part.replaceWith(fresh);
+      else if (part.matches("[data-still]")) keep(part, fresh);
+      else swap(part, fresh);
     }
   } catch {
     // The stream says when the plane is away, and when it is back.
