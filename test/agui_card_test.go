@@ -95,8 +95,9 @@ func TestA6A2UICardShowsAllAsTextAndItsButtonsDecide(t *testing.T) {
 
 	card := surface(kim, odd.ApprovalID)
 	details := card.Text("2.updateDataModel.value.details")
-	h.Contains(t, details, append(lines, "9007199254740993", "退款⟨U+202E⟩⟨U+001B⟩[2J", "│ ```\n", "# [a](http://example.com) <b> ${/form/reason}", "\n↪")...)
-	h.Contains(t, strings.ReplaceAll(details, "\n↪", ""), strings.Repeat(" ", 500)+"far")
+	whole := strings.ReplaceAll(details, "\n↪", "")
+	h.Contains(t, whole, append(lines, "9007199254740993", "退款⟨U+202E⟩⟨U+001B⟩[2J", "│ ```\n", "# [a](http://example.com) <b> ${/form/reason}", strings.Repeat(" ", 500)+"far")...)
+	h.Lacks(t, details, strings.Repeat(" ", 50))
 	h.Equal(t, "one block of code", strings.HasPrefix(details, "````\n") && strings.HasSuffix(details, "\n````") && strings.Count(details, "````") == 2, true)
 	h.Lacks(t, card.Text("1.updateDataModel.value.arguments")+details, "\u202e", "\x1b")
 	tree := card.Get("3.updateComponents.components")

@@ -61,8 +61,7 @@ type content struct {
 var shown = []struct{}{{}}
 
 type fact struct {
-	Label string `json:"label"`
-	Value string `json:"value"`
+	Text string `json:"text"`
 }
 
 // New returns the surface of the approval with an id. If the card is of a later
@@ -85,10 +84,9 @@ func New(by action.Actor, id string, card approval.Card) Surface {
 	} else if s.content.Details = block(details.String()); Awaits(by, card) {
 		s.content.CanApprove, s.arguments = shown, editable(card.Arguments)
 	}
-	for _, f := range display.Facts(card) {
-		s.content.Facts = append(s.content.Facts, fact{"**" + f.Label + "**", span(f.Value)})
+	for _, f := range append(display.Facts(card), display.Fact{Label: "Times in", Value: card.ExpiresAt.Local().Format("UTC-07:00")}) {
+		s.content.Facts = append(s.content.Facts, fact{"**" + f.Label + "** " + span(f.Value)})
 	}
-	s.content.Facts = append(s.content.Facts, fact{"**Times in**", span(card.ExpiresAt.Local().Format("UTC-07:00"))})
 	s.hasClass = card.Offer != nil && card.Undoes == ""
 	return s
 }
@@ -137,11 +135,11 @@ func status(card approval.Card) string {
 // Markdown returns all that the surface says, for a front end that has no renderer.
 func (s Surface) Markdown() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s\n\n%s\n\n", s.content.Title, s.content.Status)
+	fmt.Fprintf(&text, "%s\n\n%s\n\n%s\n\n", s.content.Title, s.content.Status, s.content.Details)
 	for _, f := range s.content.Facts {
-		fmt.Fprintf(&text, "- %s %s\n", f.Label, f.Value)
+		fmt.Fprintf(&text, "- %s\n", f.Text)
 	}
-	return text.String() + "\n" + s.content.Details
+	return text.String()
 }
 
 // Create returns the messages that make the surface.

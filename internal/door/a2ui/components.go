@@ -42,11 +42,8 @@ func (s Surface) components(v Version) (list []props) {
 	column("body",
 		text("title", bind("/card/title")),
 		text("status", bind("/card/status")),
-		each("/card/facts", add("fact", "Row", props{"children": []string{
-			add("fact_label", "Text", props{"text": bind("label"), "weight": 1}),
-			add("fact_value", "Text", props{"text": bind("value"), "weight": 3}),
-		}})),
 		text("details", bind("/card/details")),
+		each("/card/facts", text("fact", bind("text"))),
 		each("/card/can_approve", column("terms",
 			add("arguments", "TextField", props{"label": "Arguments to approve (JSON)", "variant": "longText", "value": bind("/form/arguments")}),
 			add("scope", "ChoicePicker", props{"label": "Approve for", "variant": "mutuallyExclusive", "options": scopes, "value": bind("/form/scope")}),

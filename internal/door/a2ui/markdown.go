@@ -13,8 +13,8 @@ func span(text string) string {
 	return "`" + strings.ReplaceAll(display.Line(text), "`", "⟨U+0060⟩") + "`"
 }
 
-// columns is where a line of a block is broken, since renderers let code run off the screen.
-const columns = 64
+// columns is where a line of a block is broken, since renderers let code run off a phone's screen.
+const columns = 44
 
 // block returns lines that display has written as a block of code, which nothing in them
 // can end. Those all begin with a space, so a line that begins with ↪ goes on from the last.

@@ -161,22 +161,24 @@ describe("@ag-ui/client", () => {
       renderer.processMessages(agent.messages.find((m) => m.activityType === "a2ui-surface").content.a2ui_operations);
       const tree = new a2ui.NodeResolver(renderer.getSurface(approval_id), catalog);
       const propsOf = (node) => a2ui.peekValue(node.props);
-      const below = (node) => [node, ...Object.values(propsOf(node)).flat().filter(a2ui.isComponentNode).flatMap(below)];
+      const children = (node) => Object.values(propsOf(node)).flat().filter(a2ui.isComponentNode);
+      const below = (node) => [node, ...children(node).flatMap(below)];
       const shown = (name) =>
         below(a2ui.peekValue(tree.rootNode))
           .filter((node) => node.componentId === name)
           .map(propsOf);
       assert.ok(shown("details")[0].text.value.includes('"${/form/reason} **bold**"'));
-      assert.ok(shown("fact_value").some((props) => props.text.value === "`it cannot be undone`"));
+      assert.ok(shown("fact").some((props) => props.text.value === "**Undo** `it cannot be undone`"));
       shown("reason")[0].value.set("looks right");
       await shown("approve")[0].action();
 
       const resume = agent.pendingInterrupts.map((i) => ({ interruptId: i.id, status: "cancelled" }));
       await agent.runAgent({ resume, forwardedProps: { a2uiAction: { userAction } } });
       assert.equal(resultOf(agent, id).state, "SUCCEEDED");
-      renderer.processMessages(await rest("approver", `/v1/approvals/${approval_id}/a2ui?version=${version}&update=true`));
+      const update = await rest("approver", `/v1/approvals/${approval_id}/a2ui?version=${version}&update=true`);
+      renderer.processMessages(update);
       assert.match(shown("status")[0].text.value, /Approved.*SUCCEEDED/);
-      assert.ok(shown("fact_value").some((props) => props.text.value.includes("looks right")));
+      assert.ok(shown("fact").some((props) => props.text.value.includes("looks right")));
       assert.deepEqual(shown("approve"), []);
     });
   }
