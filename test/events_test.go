@@ -254,7 +254,9 @@ func TestAnEndUserReachesOnlyTheirOwnTasks(t *testing.T) {
 	all := ann.Stream("/v1/events")
 	bobs.say(bot.Client, "for Bob")
 	asked := bot.Call("shop.deploy", `{}`, h.Task(named.id))
-	h.Contains(t, all.Next().Data, named.id, "WAITING_APPROVAL")
+	first := all.Next()
+	h.Contains(t, first.Data, named.id, "WAITING_APPROVAL")
+	h.Equal(t, "positions in the log", first.ID+all.Next().ID, "")
 
 	listed := ann.Get("/v1/tasks").Is(http.StatusOK)
 	h.Equal(t, "her tasks", fmt.Sprint(slices.Sorted(slices.Values(listed.Column("tasks", "id")))), fmt.Sprint([]string{hers.id, named.id}))

@@ -2,6 +2,7 @@ package event
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"actionplane/internal/action"
@@ -17,7 +18,14 @@ const (
 	allStep = 256
 )
 
+// tenantWide reports whether the reader sees all of its tenant's tasks. No other is given a
+// cursor, since positions would tell it how busy the whole plane is.
+func (r *Reader) tenantWide() bool { return !r.by.EndUser() && !r.by.Has(action.RoleAgent) }
+
 func (r *Reader) startAll(q Query) error {
+	if q.After > 0 && !r.tenantWide() {
+		return chain.Errorf(chain.ErrInvalid, "an agent or an end user can resume only the stream of one task")
+	}
 	if q.After > r.opened {
 		return chain.Errorf(chain.ErrConflict, "this cursor is not one of this plane's: start again without it")
 	}
@@ -52,7 +60,7 @@ func (r *Reader) lensFor(tenant, taskID string) (lens, bool) {
 	switch {
 	case r.feed != nil:
 		return l, true
-	case !r.by.EndUser() && !r.by.Has(action.RoleAgent):
+	case r.tenantWide():
 		return l, r.by.Sees(tenant)
 	case tenant != r.by.Tenant:
 		return l, false
@@ -71,11 +79,8 @@ func (r *Reader) amongAll(item *Item) bool {
 		return false
 	}
 	// A stream can be resumed only between records.
-	item.Cursor = item.batch.key.position
-	for i := item.index + 1; i < len(events) && item.Cursor != 0; i++ {
-		if !left(&events[i]) {
-			item.Cursor = 0
-		}
+	if r.tenantWide() && !slices.ContainsFunc(events[item.index+1:], func(e Event) bool { return !left(&e) }) {
+		item.Cursor = item.batch.key.position
 	}
 	return true
 }

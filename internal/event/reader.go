@@ -185,7 +185,7 @@ func (r *Reader) poll(ctx context.Context) (item Item, err error) {
 	}
 	if r.notice(); r.snapshotDue {
 		r.snapshotDue = false
-		if item.Snapshot, err = r.snapshot(ctx); r.feed == nil && r.batch == nil {
+		if item.Snapshot, err = r.snapshot(ctx); r.feed == nil && r.tenantWide() {
 			item.Cursor = r.at.position
 		}
 	} else if item, err = r.peek(ctx); !item.empty() {
