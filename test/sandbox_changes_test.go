@@ -115,3 +115,32 @@ func TestAGitCommitInAWorktreeReachesItsRepository(t *testing.T) {
 		h.Equal(t, "git on the host", y.onHost("cd tree; git log --format=%s; git status -s; git fsck; git config core.pager || true"), "two\none\n")
 	})
 }
+
+func TestHiddenFilesStayOutOfGitsWayAndOfALongExec(t *testing.T) {
+	t.Parallel()
+	h.NeedSandbox(t, "git")
+	h.EachUser(t, func(t *testing.T) {
+		const git = "git -c user.name=a -c user.email=a@example.com "
+		y := newYard(t, yardConfig(""))
+		y.onHost("git init -q -b main; mkdir d; echo canary >.env; echo 1 >f; touch d/keep; git add .env f d; " + git + "commit -qm one")
+		y.open()
+		h.Contains(t, y.Run("doctor"), "git tracks 1 of the hidden files")
+		h.Equal(t, "git inside", y.sh("git status -suno; git diff; git reset -q --hard; touch f; test ! -e .env"), "")
+		y.bot.Call("ws.changes_commit", `{}`).Is(failed).Says("nothing to commit")
+
+		// The program finds the signal in the touched file only once the sandbox has caught up.
+		id := y.JSON("sandboxes").Text("sandboxes.0.id")
+		done := make(chan string, 1)
+		go func() {
+			done <- y.Pipe("", "exec", "--sandbox", id, "sh", "-c", "cd d; touch /tmp/runs; until grep -qs 2 ../f; do sleep .05; done; ls -A").Stdout
+		}()
+		h.Eventually(t, "it runs", func() bool { return strings.Contains(y.Pipe("", "exec", "--sandbox", id, "ls", "/tmp").Stdout, "runs") })
+		y.onHost("echo canary >d/.env; echo 2 >f; " + git + "commit -qam host")
+		h.Equal(t, "what the exec saw", <-done, "keep\n")
+
+		y.sh("echo 3 >f; " + git + "commit -qam agent")
+		y.applied("changes_commit", `{}`)
+		h.Equal(t, "the host", y.onHost("git log --format=%s --name-status | xargs; git status -suno; git ls-files -t .env"),
+			"agent M f host M f one A .env A d/keep A f\nH .env\n")
+	})
+}

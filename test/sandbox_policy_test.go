@@ -156,7 +156,9 @@ policy:
 		read("vendor/a.go").Is(succeeded).Says("vendored")
 		run(`x=dor; echo changed > ven$x/a.go`).Is(succeeded)
 		bot.Call("ws.changes_commit", `{}`).Is(denied).Says("no-vendor", "vendor/a.go")
-		asked := bot.Call("ws.changes_commit", `{"paths":[".gitignore"]}`).Is(waiting)
+		bot.Call("ws.changes_commit", `{"paths":["new.txt"]}`).Is(failed).Says("nothing to commit")
+		run(`echo new > new.txt`).Is(succeeded)
+		asked := bot.Call("ws.changes_commit", `{"paths":["new.txt"]}`).Is(waiting)
 		h.Contains(t, p.Exits(2, "approve", asked.ApprovalID, "--scope", "class"), "no class of its own")
 	})
 }

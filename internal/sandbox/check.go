@@ -223,6 +223,9 @@ func (e *Environment) try(g *ground, dir string) error {
 	}
 	defer r.close()
 	g.enforced["hide"] = g.hiding()
+	if tracked := r.changes.Tracked(); len(tracked) > 0 {
+		g.enforced["hide"] += fmt.Sprintf("; but git tracks %d of the hidden files, such as %s, and what it has stored can be read", len(tracked), changes.Quote(tracked[0]))
+	}
 	if err := r.checkWorkdir(); err != nil {
 		return e.unmet("workdir", "name a folder in one of the mounts", "%s: %v", r.workdir, err)
 	}

@@ -141,10 +141,8 @@ func union(a, b []string) []string {
 
 // sync shows the run what has changed on the host.
 func (r *run) sync() error {
-	need, err := r.changes.Sync()
-	if r.stale = need == changes.Rebuild; err == nil && need == changes.Refresh {
-		err = r.jail.Refresh()
-	}
+	rebuild, err := r.changes.Sync(r.jail)
+	r.stale = r.stale || rebuild
 	return err
 }
 

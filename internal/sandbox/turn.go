@@ -64,7 +64,7 @@ func (l *Lease) keepUp() {
 			return
 		}
 		s.mu.Lock()
-		if s.run.Load() == l.run && !l.run.stale {
+		if s.run.Load() == l.run { // even if it is stale: what can still be hidden must be
 			_ = l.run.sync() // the next action reports a fault that stays
 		}
 		s.mu.Unlock()

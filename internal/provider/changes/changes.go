@@ -2,6 +2,7 @@
 package changes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,7 +33,7 @@ func Tools(setting builtin.Setting) []builtin.Tool {
 	if !slices.ContainsFunc(setting.Contract.Mounts, func(m config.Mount) bool { return m.Mode == config.MountOverlay }) {
 		return nil
 	}
-	// The preview fails on a conflict, so that nobody is asked to approve what would be refused.
+	// The preview fails on a conflict and on an empty commit, so that nobody is asked to approve what would do nothing.
 	previewed := func(name, value string) config.Capability {
 		return config.Capability{Effect: action.Irreversible, Preview: &config.Preview{
 			Call:    setting.Name + ".changes_diff",
@@ -44,7 +45,7 @@ func Tools(setting builtin.Setting) []builtin.Tool {
 	committing.Undo = setting.Name + ".changes_undo"
 	discarding, wayBack := action.Irreversible, ""
 	if setting.Contract.Snapshots > 0 {
-		discarding, wayBack = action.Reversible, " A snapshot is taken first."
+		discarding, wayBack = action.Reversible, " A snapshot is taken first, unless the sandbox is at its storage quota."
 	}
 	return append([]builtin.Tool{{
 		Name:        "changes_diff",
@@ -111,7 +112,7 @@ func diff(ctx context.Context, call builtin.Call, a arguments) (_ provider.Answe
 		report, err = call.Sandbox.Changes.Diff(ctx, a.paths(call))
 	}
 	if err == nil && a.FailOnConflict {
-		err = report.Conflict()
+		err = cmp.Or(report.Conflict(), report.Empty())
 	}
 	return answer(report, err)
 }
@@ -142,14 +143,21 @@ func answer(report *changes.Report, err error) (provider.Answer, error) {
 }
 
 func discard(ctx context.Context, call builtin.Call, a arguments) (provider.Answer, error) {
-	dropped, saved, err := call.Sandbox.Changes.Discard(ctx, call.Sandbox, a.paths(call))
+	done, err := call.Sandbox.Changes.Discard(ctx, call.Sandbox, a.paths(call))
 	if err != nil {
-		return provider.Answer{}, failure(err, dropped > 0)
+		return provider.Answer{}, failure(err, done.Count > 0)
 	}
-	return builtin.Answer(struct {
-		Discarded int    `json:"discarded"`
-		Snapshot  string `json:"snapshot,omitzero"`
-	}{dropped, saved}, builtin.Text(fmt.Sprintf("Changes discarded: %d.%s", dropped, wayBack(saved))))
+	text := fmt.Sprintf("Changes discarded: %d.", done.Count)
+	if done.Count == 0 {
+		text = "There were no changes to discard. The sandbox has the user's files there, as they are now."
+	}
+	if done.Git {
+		text += " Git's files go together, so its commits and staging went too; the working files are kept."
+	}
+	if done.Full {
+		text += " The sandbox was at its storage quota, so the automatic snapshots that took up room are gone."
+	}
+	return builtin.Answer(done, builtin.Text(text+wayBack(done.Snapshot)))
 }
 
 // failure is a refusal, unless the work had begun.

@@ -65,6 +65,9 @@ func (s spot) child(name string) spot { return spot{s.mount, tree.Join(s.path, n
 func (s spot) host() string           { return path.Join(s.Host, s.path) }
 func (s spot) at() tree.Name          { return tree.Name(path.Join(s.At, s.path)) }
 
+// id is a path that stays the same when the mount is put elsewhere.
+func (s spot) id() tree.Name { return tree.Name(path.Join("/", s.key, s.path)) }
+
 // Watch starts to follow the folders. They are scanned when the first jail is laid.
 func Watch(options Options) (w *Workspace, err error) {
 	w = &Workspace{options: options, rules: protect.Rules{Never: glob.Literal(options.Freeze...)}}
@@ -76,12 +79,16 @@ func Watch(options Options) (w *Workspace, err error) {
 	}
 	var roots []watch.Root
 	var heads glob.List
+	earlier := map[string]int{}
 	for i, given := range options.Mounts {
-		key := sha256.Sum256([]byte(given.Host + "\x00" + given.At))
+		// Changes belong to the host's folder, wherever it is put. It may be mounted more than once.
+		kind := given.Host + "\x00" + given.Mode
+		key := sha256.Sum256(fmt.Append(nil, kind, earlier[kind]))
+		earlier[kind]++
 		m := mount{given, i, hex.EncodeToString(key[:8])}
 		w.mounts, roots = append(w.mounts, m), append(roots, watch.Root{Path: m.Host, Overlay: m.Mode == config.MountOverlay})
 		if m.Mode == config.MountOverlay {
-			w.overlays, heads = append(w.overlays, m), append(heads, m.heads()...)
+			w.overlays, heads = append(w.overlays, m), slices.Concat(heads, m.heads(), m.tops())
 		}
 	}
 	w.index = watch.New(roots, options.Conceal)
@@ -100,6 +107,13 @@ func fromTop(patterns []string) (relative []string) {
 // How says, for the record, how hidden files are kept out. That is known once a jail has been laid.
 func (w *Workspace) How() string { return "masked; " + w.index.How() }
 
+// Tracked gives the hidden files that git tracks, by their paths on the host. What git has stored of them can be read.
+func (s *Set) Tracked() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.laid.tracked()
+}
+
 // Close stops following.
 func (w *Workspace) Close() { w.index.Close() }
 
@@ -113,9 +127,14 @@ type Set struct {
 	// laid is what the running jail was built to hide, and shown the index's mark when it last caught up.
 	laid  cover
 	shown int64
+	// worn is set once only a new jail will do, and behind while a shadow is waiting to be closed.
+	worn, behind bool
+	trackers     map[string]*tracker
 
-	notes map[tree.Name]note // by path inside
-	view  view
+	// notes is by id. So is skipped, which has the entries of each git index that were given skip-worktree, in order.
+	notes   map[tree.Name]note
+	skipped map[tree.Name][]tree.Name
+	view    view
 	// nextNotes is when Note may take them again.
 	nextNotes time.Time
 }
@@ -140,6 +159,7 @@ const (
 	snapshotsFolder = "snapshots"
 	homeFolder      = "home"
 	upperFolder     = "upper"
+	maskFolder      = "mask"
 	// placeFile, beside an upper layer, has the mount's two paths.
 	placeFile = "place"
 )

@@ -56,6 +56,9 @@ func (s *Set) alone(ctx context.Context, sandbox Sandbox, f func() error) error 
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.load() // another jail may have come and gone during the wait
+		if err := s.tidy(); err != nil {
+			return err
+		}
 		return f()
 	})
 }
@@ -77,6 +80,10 @@ func (s *Set) propose(ctx context.Context, paths Paths) (*proposal, error) {
 		return nil, err
 	}
 	all, err := s.plan(ctx, paths.picksOrLeadsTo)
+	if wider := paths.withRepositories(all); err == nil && len(wider) > len(paths) {
+		paths = wider
+		all, err = s.plan(ctx, paths.picksOrLeadsTo)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -139,10 +146,10 @@ func (s *Set) Commit(ctx context.Context, sandbox Sandbox, id string, paths Path
 		}
 		// A folder that had to stay comes back inside, or all that the user puts in it would be a conflict.
 		for _, c := range p.withheld {
-			c.chosen = c.withheld == whyHolds && c.after.Kind == tree.Absent
+			c.chosen = (c.withheld == whyHolds || c.withheld == whyRepository) && c.after.Kind == tree.Absent
 		}
 		if len(p.changes) == 0 {
-			return s.settle(p.all) // what was only touched hides the host's later edits
+			return s.settle(p.all)
 		}
 		if err := s.pin(p.changes); err != nil {
 			return err
@@ -170,7 +177,7 @@ func (s *Set) pin(changes []*change) error {
 	for _, c := range changes {
 		if pinned := c.note; c.before.Kind == tree.File || c.before.Kind == tree.Link {
 			pinned.Base = c.before.String()
-			notes[c.at()] = pinned
+			notes[c.id()] = pinned
 		}
 	}
 	return s.setNotes(notes)

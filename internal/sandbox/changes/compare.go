@@ -23,7 +23,12 @@ func (p *planner) compare(f pair, name string, c *change, written, host tree.Inf
 		if err != nil {
 			return false, err
 		}
-		return p.descend(f, name, c, written, host)
+		first := len(p.changes)
+		if stays, err = p.descend(f, name, c, written, host); err == nil && len(p.changes) > first && unmakes(f, name) {
+			c.withheld, c.whole, p.changes = whyRepository, true, p.changes[:first]
+			return true, p.add(c)
+		}
+		return stays, err
 	}
 	if differs, err := p.read(f, name, c, written, host); err != nil || !differs {
 		return false, err
@@ -32,6 +37,9 @@ func (p *planner) compare(f pair, name string, c *change, written, host tree.Inf
 	if err = p.add(c); err == nil && (written.Kind == tree.Folder || host.Kind == tree.Folder) {
 		if stays, err = p.descend(f, name, c, written, host); err == nil {
 			p.conclude(c, first, stays)
+			if stays && unmakes(f, name) { // the half of it that could go would leave it broken
+				c.withheld, c.whole, p.changes = whyRepository, true, p.changes[:first+1]
+			}
 		}
 	}
 	return host.Kind != tree.Absent && c.withheld != "", err
@@ -55,7 +63,12 @@ func (p *planner) read(f pair, name string, c *change, written, host tree.Info) 
 		}
 	}
 	if name == "index" && p.isIndex(c.spot) {
-		c.before.Essence, c.after.Essence = indexState(f.host, name, host.Size), indexState(f.upper, name, written.Size)
+		own := p.ownIndex(c.spot, f.upper, written)
+		c.before.Essence, c.after.Essence = indexState(f.host, name, host.Size), essence(own)
+		if own != nil && len(p.skipped[c.id()]) > 0 { // as it will be once the jail has gone
+			data := own.Bytes()
+			c.after.Digest, c.after.Size = tree.Digest(data), int64(len(data))
+		}
 	}
 	// What the sandbox has only touched is no change, whatever the host has done since.
 	if after := c.after.String(); after == c.before.String() || after == c.note.Base {
@@ -68,7 +81,7 @@ func (p *planner) read(f pair, name string, c *change, written, host tree.Info) 
 }
 
 func (p *planner) descend(f pair, name string, c *change, written, host tree.Info) (stays bool, err error) {
-	inner := pair{spot: c.spot, nearest: f.nearest}
+	inner := pair{spot: c.spot, nearest: f.nearest, repository: f.repository}
 	if written.Kind == tree.Folder {
 		if inner.upper, err = f.upper.Enter(name); err != nil {
 			return false, err
@@ -85,7 +98,7 @@ func (p *planner) descend(f pair, name string, c *change, written, host tree.Inf
 	if f.covered != 0 || inner.upper == nil || inner.upper.Opaque() {
 		inner.covered = cmp.Or(c.note.Covered, p.view.Mark, 1)
 	}
-	return p.folder(inner)
+	return p.folder(inner.placed())
 }
 
 // conclude decides on a folder that comes or goes, by the changes under it, which follow it in the list.

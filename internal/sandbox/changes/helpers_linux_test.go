@@ -34,10 +34,11 @@ type box struct {
 	top, host, dir string
 	options        Options
 	hide           []string
+	limits         jail.Limits
 	workspace      *Workspace
 	set            *Set
 	jail           *jail.Jail
-	commits        int
+	commits, jails int
 }
 
 var overlays = sync.OnceValue(func() jail.Term {
@@ -110,21 +111,21 @@ func (b *box) enter() (set *Set) {
 		must(b, err)
 	}
 	if b.jail != nil {
-		need, err := b.set.Sync()
-		if must(b, err); need == Refresh {
-			must(b, b.jail.Refresh())
-		}
-		if need != Rebuild {
+		rebuild, err := b.set.Sync(b.jail)
+		if must(b, err); !rebuild {
 			return b.set
 		}
 		b.stop()
 	}
 	b.set, err = b.workspace.Open(b.dir, b.hide)
 	must(b, err)
-	spec := jail.Spec{Tier: jail.Namespaces, Dir: b.dir}
+	spec := jail.Spec{Tier: jail.Namespaces, Dir: b.dir, Limits: b.limits}
 	must(b, b.set.Lay(&spec))
 	b.jail, err = jail.New(spec)
 	must(b, err)
+	_, err = b.set.Sync(b.jail)
+	must(b, err)
+	b.jails++
 	return b.set
 }
 
@@ -207,9 +208,9 @@ func (b *box) undo(commit string) *Report {
 
 func (b *box) discard(names ...string) (saved string) {
 	b.Helper()
-	_, saved, err := b.enter().Discard(context.Background(), b, inW(names))
+	done, err := b.enter().Discard(context.Background(), b, inW(names))
 	must(b, err)
-	return saved
+	return done.Snapshot
 }
 
 func (b *box) restore(name string) (saved string) {

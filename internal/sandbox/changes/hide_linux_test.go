@@ -29,17 +29,33 @@ func TestHiddenFilesAreNotThereInAnyKindOfMount(t *testing.T) {
 	}
 }
 
-func TestAnEditOnTheHostDoesNotEndTheSandboxsProcesses(t *testing.T) {
-	b := newBox(t, "echo 1 >.env")
-	set := b.enter()
-	for _, step := range []struct {
-		script string
-		need   Need
-	}{{"true", Nothing}, {"touch f", Refresh}, {"cat f", Nothing}, {"echo 2 >t; mv t .env", Refresh}, {"mkdir d; touch d/.env", Rebuild}} {
-		b.onHost(step.script)
-		if need, err := set.Sync(); need != step.need || err != nil {
-			t.Fatalf("%s: it needs %v, %v", step.script, need, err)
-		}
+func TestANewFileIsHiddenFromARunningJail(t *testing.T) {
+	for _, mode := range []string{config.MountOverlay, config.MountRO} {
+		t.Run(mode, func(t *testing.T) {
+			b := newBox(t, "mkdir old; echo canary >.env; echo 1 >f")
+			b.options.Mounts[0].Mode, b.hide = mode, append(b.hide, "**/keys")
+			if b.enter(); mode == config.MountOverlay {
+				b.inside("cd old; sleep 300 >/dev/null 2>&1 &")
+			}
+			for _, script := range []string{
+				"echo canary >t; mv t .env", "echo canary >old/.env", "mkdir -p d/keys/in; echo canary >d/.env; echo canary >d/keys/in/k",
+				"rm old/.env", "echo canary >old/.env",
+			} {
+				b.onHost(script)
+				same(t, script, b.inside("grep -r '' ."), "./f:1\n")
+			}
+			if b.shows(b.diff(), ""); b.jails != 1 {
+				t.Errorf("it took %d jails", b.jails)
+			}
+			b.onHost("mv d ../d")
+			same(t, "with a folder gone", b.inside("ls"), "f\nold\n")
+			b.onHost("mv ../d d")
+			same(t, "with it back", b.inside("grep -r '' ."), "./f:1\n")
+			b.shutDown()
+			b.hide = nil
+			b.shows(b.diff(), "")
+			same(t, "once nothing is hidden", b.inside("cat old/.env d/keys/in/k"), "canary\ncanary\n")
+		})
 	}
 }
 
@@ -70,8 +86,8 @@ func TestTheDataFolderMayBeInTheMount(t *testing.T) {
 	data := b.host + "/sub/data"
 	b.dir, b.options.Journal, b.options.Conceal = data+"/sandbox", data+"/commits", []string{data}
 	same(t, "the names", b.inside("find . | sort | xargs; rm -r sub; mkdir -p sub/data; echo mine >sub/data/store"), ". ./sub ./sub/f\n")
-	if need, err := b.set.Sync(); need != Nothing || err != nil {
-		t.Errorf("its own writes make it need %v, %v", need, err)
+	if mark := b.workspace.index.Update(); mark != b.set.shown {
+		t.Error("its own writes count as the host's")
 	}
 	b.shows(b.commit(), "deleted sub/f, withheld sub/data")
 	same(t, "the store", b.onHost("cat sub/data/store"), "canary\n")

@@ -18,16 +18,6 @@ import (
 	"actionplane/internal/sandbox/jail"
 )
 
-// Need is what a running jail needs, to show the host as it is now.
-type Need int
-
-// The needs.
-const (
-	Nothing Need = iota
-	Refresh
-	Rebuild // a file has appeared that must be hidden
-)
-
 // cover is what a jail must hide in each mount.
 type cover []hidden
 
@@ -39,26 +29,33 @@ type hidden struct {
 	folders map[string]uint32
 	// frozen has the inode of each frozen file in an rw mount.
 	frozen map[string]uint64
+	// later has the paths that were hidden while the jail ran, by its upper layer.
+	later map[string]bool
 }
 
 func (s *Set) cover() cover {
 	var c cover
 	for _, m := range s.workspace.mounts {
 		root, _ := tree.Lstat(m.Host)
-		h := hidden{root.Inode, map[string]uint64{}, map[string]uint32{}, s.frozen(m)}
+		h := hidden{root.Inode, map[string]uint64{}, map[string]uint32{}, s.frozen(m), map[string]bool{}}
 		for _, match := range s.workspace.index.Matches(m.number, s.hide) {
 			h.paths[match.Path] = match.Inode
 		}
 		maps.DeleteFunc(h.paths, func(name string, _ uint64) bool { return h.hides(path.Dir(name)) })
 		for name := range h.paths {
-			for name = path.Dir(name); m.Mode != config.MountRW && len(name) > len(m.Host); name = path.Dir(name) {
-				info, _ := tree.Lstat(name)
-				h.folders[name] = info.Mode
-			}
+			h.repeat(m, name)
 		}
 		c = append(c, h)
 	}
 	return c
+}
+
+// repeat takes in the folders on the way to a path in a mask.
+func (h hidden) repeat(m mount, name string) {
+	for name = path.Dir(name); m.Mode != config.MountRW && len(name) > len(m.Host); name = path.Dir(name) {
+		info, _ := tree.Lstat(name)
+		h.folders[name] = info.Mode
+	}
 }
 
 func (h hidden) hides(name string) bool {
@@ -105,33 +102,6 @@ func (h hidden) serves(next hidden, mode string) bool {
 	return h.root == next.root
 }
 
-// Sync goes before each action. It costs next to nothing if the host has not changed.
-func (s *Set) Sync() (Need, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	mark := s.workspace.index.Update()
-	if s.laid == nil {
-		return Nothing, nil
-	} else if err := s.see(mark); err != nil {
-		return Nothing, err
-	}
-	for i, m := range s.workspace.mounts {
-		if !maps.Equal(s.laid[i].frozen, s.frozen(m)) {
-			return Rebuild, nil
-		}
-	}
-	if mark == s.shown {
-		return Nothing, nil
-	}
-	for i, next := range s.cover() {
-		if !s.laid[i].serves(next, s.workspace.mounts[i].Mode) {
-			return Rebuild, nil
-		}
-	}
-	s.shown = mark
-	return Refresh, nil
-}
-
 // Lay makes the layers for a new jail, and adds the mounts, and what is to be concealed
 // or frozen, to its spec.
 func (s *Set) Lay(spec *jail.Spec) error {
@@ -152,8 +122,13 @@ func (s *Set) Lay(spec *jail.Spec) error {
 			return fmt.Errorf("mount %s: %w", m.Host, err)
 		}
 	}
+	indexes := s.workspace.gitIndexes()
+	if err := s.tidy(); err != nil {
+		return err
+	}
 	s.laid, s.shown = cover, mark
-	return s.see(mark)
+	s.findTrackers(s.cover())
+	return s.setView(view{mark, indexes})
 }
 
 // hiddenElsewhere finds what the globs name in the host's system folders, short of searching them.
@@ -179,7 +154,7 @@ func (s *Set) lay(spec *jail.Spec, m mount, h hidden) error {
 	if laid.Writable || spec.Tier == jail.Landlock {
 		spec.Conceal = append(spec.Conceal, paths...)
 	} else if len(paths) > 0 {
-		laid.Mask = filepath.Join(layers, "mask")
+		laid.Mask = filepath.Join(layers, maskFolder)
 		if err := layMask(laid.Mask, m.Host, paths); err != nil {
 			return err
 		}
@@ -222,7 +197,7 @@ func mirrorIn(parent *tree.Dir, name, host string, fill func(*tree.Dir) error) e
 	return errors.Join(parent.Chmod(name, model.Mode), parent.SetModified(name, model.Modified))
 }
 
-// layMask makes a layer with a whiteout for each of the host's paths, which are in order.
+// layMask gives a layer a whiteout for each of the host's paths, which are in order.
 func layMask(mask, host string, paths []string) error {
 	if err := os.MkdirAll(mask, 0o700); err != nil {
 		return err
@@ -233,7 +208,7 @@ func layMask(mask, host string, paths []string) error {
 			name, _, nested := strings.Cut(glob.Below(paths[0], host), "/")
 			if !nested {
 				err, paths = dir.Whiteout(name), paths[1:]
-			} else if err = dir.Mkdir(name); err == nil {
+			} else if err = dir.Mkdir(name); err == nil || errors.Is(err, tree.ErrChanged) { // it may be there already
 				host := tree.Join(host, name)
 				err = mirrorIn(dir, name, host, func(dir *tree.Dir) error { return fill(dir, host) })
 			}

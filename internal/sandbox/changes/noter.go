@@ -52,36 +52,47 @@ func earliest(a, b int64) int64 { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 func (n noter) folder(folder spot, upper, host *tree.Dir, since, covered int64) error {
 	return upper.Each(func(name string, written tree.Info) error {
 		here := folder.child(name)
-		taken, known := n.notes[here.at()]
+		taken, known := n.notes[here.id()]
 		if !known {
 			taken = n.first(here, host, name, earliest(since, covered))
 		}
-		defer func() { n.taken[here.at()] = taken }()
+		if taken.Base == "" && (written.Kind == tree.File || written.Kind == tree.Link || !known) {
+			taken.Base = base(taken, host, name, written)
+		}
+		defer func() { n.taken[here.id()] = taken }()
 		if written.Kind != tree.Folder {
-			taken.Covered, n.shut[string(here.at())] = cmp.Or(taken.Covered, since), true
+			taken.Covered, n.shut[string(here.id())] = cmp.Or(taken.Covered, since), true
 			return nil
 		}
 		err := upper.With(name, func(upper *tree.Dir) error {
 			if upper.Opaque() {
-				taken.Covered, n.shut[string(here.at())] = cmp.Or(taken.Covered, since), true
+				taken.Covered, n.shut[string(here.id())] = cmp.Or(taken.Covered, since), true
 			} else {
-				taken.Covered = 0
+				taken.Covered, taken.Remade = 0, false
 			}
 			below, err := host.Enter(name)
 			if err != nil {
-				taken.Unnoted, n.shut[string(here.at())] = cmp.Or(taken.Unnoted, since), true
+				taken.Unnoted, n.shut[string(here.id())] = cmp.Or(taken.Unnoted, since), true
 				return nil
 			}
 			defer below.Close()
 			if taken.Kind != tree.Folder { // both sides have made it
 				taken.Kind, taken.Mode, taken.Stale = tree.Folder, written.Mode, false
 			}
+			if upper.Opaque() {
+				// Once it has had every name, one that is newer is the host's own.
+				var added int64
+				if taken.Remade {
+					added = taken.Covered
+				}
+				taken.Remade = n.holdsAll(here, upper, below, added)
+			}
 			since := earliest(since, taken.Unnoted)
 			taken.Unnoted = 0
 			return n.folder(here, upper, below, since, earliest(covered, taken.Covered))
 		})
 		if errors.Is(err, tree.ErrChanged) {
-			n.shut[string(here.at())], taken.Unnoted = true, cmp.Or(taken.Unnoted, since)
+			n.shut[string(here.id())], taken.Unnoted = true, cmp.Or(taken.Unnoted, since)
 			return nil
 		}
 		return err
@@ -104,11 +115,45 @@ func (n noter) first(here spot, host *tree.Dir, name string, since int64) note {
 	default:
 		taken.Stale = removed || newer(info, since)
 	}
-	if taken.Base == "" && !taken.Stale && (info.Kind == tree.Link || info.Kind == tree.File && info.Size <= maxBase) {
-		state, err := host.Describe(context.Background(), name, info)
-		if again, _ := host.Stat(name); err == nil && again == info {
-			taken.Base = state.String()
-		}
-	}
 	return taken
+}
+
+// base gives the state of the host's file or link, if that is still the one that a note was taken of.
+func base(n note, host *tree.Dir, name string, written tree.Info) string {
+	if n.Stale || n.Kind != tree.File && n.Kind != tree.Link {
+		return ""
+	}
+	info, err := host.Stat(name)
+	if err != nil || n.conflict(info, "") != "" || info.Size > maxBase && info.Size != written.Size {
+		return ""
+	}
+	state, err := host.Describe(context.Background(), name, info)
+	if again, _ := host.Stat(name); err != nil || again != info {
+		return ""
+	}
+	return state.String()
+}
+
+// holdsAll reports whether a layer's folder has every name that the host's shows, at any
+// depth. Unless since is 0, it may lack those that are newer.
+func (s *Set) holdsAll(folder spot, upper, host *tree.Dir, since int64) bool {
+	return host.Each(func(name string, now tree.Info) error {
+		here := folder.child(name)
+		switch written, err := upper.Stat(name); {
+		case err != nil:
+			return err
+		case written.Kind == tree.Absent && !s.hide.Match(here.host()) && (since == 0 || !newer(now, since)):
+			return tree.ErrChanged
+		case written.Kind != tree.Folder || now.Kind != tree.Folder:
+			return nil
+		}
+		return upper.With(name, func(upper *tree.Dir) error {
+			return host.With(name, func(host *tree.Dir) error {
+				if !s.holdsAll(here, upper, host, since) {
+					return tree.ErrChanged
+				}
+				return nil
+			})
+		})
+	}) == nil
 }

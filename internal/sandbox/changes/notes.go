@@ -31,6 +31,10 @@ type note struct {
 	// Unnoted is that from which what it wrote there has no notes, the host having no such folder.
 	Covered int64 `json:"covered,omitzero"`
 	Unnoted int64 `json:"unnoted,omitzero"`
+	// Remade is set for a folder that was removed and made again, with every name that it had.
+	Remade bool `json:"remade,omitzero"`
+	// Masked is set where a whiteout is no deletion, and only hides a file from a running jail.
+	Masked bool `json:"masked,omitzero"`
 }
 
 // view is the host as the sandbox last saw it. What has no note yet was written since.
@@ -41,15 +45,17 @@ type view struct {
 }
 
 const (
-	notesFile = "notes.json"
-	viewFile  = "view.json"
-	// maxBase is the size of the largest file that is read for its note.
+	notesFile   = "notes.json"
+	viewFile    = "view.json"
+	skippedFile = "skipped.json"
+	// maxBase is the size of the largest file that is read for its note, unless the sandbox's is as large.
 	maxBase = 256 << 10
 )
 
 // load reads the notes. If they are lost, all that the host has is newer than the mark: a conflict.
 func (s *Set) load() {
-	s.notes, s.view = nil, view{}
+	s.notes, s.view, s.skipped = nil, view{}, nil
+	_ = s.read(skippedFile, &s.skipped) // there is mostly none
 	if s.read(viewFile, &s.view) != nil {
 		s.view = view{}
 	}
@@ -89,14 +95,25 @@ func (s *Set) setNotes(notes map[tree.Name]note) error {
 	return nil
 }
 
+func (s *Set) setNote(here spot, n note) error {
+	notes := map[tree.Name]note{}
+	maps.Copy(notes, s.notes)
+	notes[here.id()] = n
+	return s.setNotes(notes)
+}
+
 // see moves the view on to a mark, once all that was written under the old one has its notes.
 func (s *Set) see(mark int64) error {
-	if len(s.workspace.overlays) == 0 || mark == s.view.Mark {
-		return nil
-	}
 	next := view{mark, s.workspace.gitIndexes()}
 	if err := s.takeNotes(); err != nil {
 		return err
+	}
+	return s.setView(next)
+}
+
+func (s *Set) setView(next view) error {
+	if len(s.workspace.overlays) == 0 || next.Mark == s.view.Mark {
+		return nil
 	} else if err := s.write(viewFile, next); err != nil {
 		return err
 	}
@@ -125,7 +142,7 @@ func (s *Set) Note() {
 func (s *Set) End() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_ = s.takeNotes()
+	_ = s.tidy() // or else the next Lay does
 	s.laid = nil
 }
 

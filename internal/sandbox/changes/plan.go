@@ -24,8 +24,10 @@ type change struct {
 	// withheld says why it cannot be committed. With whole, that goes for all that is under it, which is not listed.
 	withheld string
 	whole    bool
-	conflict string
-	chosen   bool
+	// repository is the host's path of the git folder that holds it, if any.
+	repository string
+	conflict   string
+	chosen     bool
 }
 
 // Why a change is withheld.
@@ -39,6 +41,7 @@ const (
 	whyBusy       = "it changed while it was read"
 	whyLong       = "its path is too long"
 	whyHoles      = "a sparse file with more than 1 GiB of holes"
+	whyRepository = "a repository or a worktree is not removed or replaced"
 	whyMode       = "the folder's mode may have been changed on the host"
 )
 
@@ -70,6 +73,8 @@ type pair struct {
 	nearest tree.Info
 	// covered is the mark from which the sandbox saw nothing of the host's in it; 0 if it does.
 	covered int64
+	// repository is that of the changes in it.
+	repository string
 }
 
 // plan lists all changes. It needs the lock.
@@ -81,7 +86,7 @@ func (s *Set) plan(ctx context.Context, choose func(at string) bool) ([]*change,
 	err := s.eachLayer(func(m mount, upper, host *tree.Dir) error {
 		root, err := host.Stat(".")
 		if err == nil {
-			_, err = p.folder(pair{spot: spot{m, ""}, upper: upper, host: host, nearest: root})
+			_, err = p.folder(pair{spot: spot{m, ""}, upper: upper, host: host, nearest: root}.placed())
 		}
 		return err
 	})
@@ -92,7 +97,9 @@ func (s *Set) guard() *protect.Guard {
 	w, rules := s.workspace, s.workspace.rules
 	var mounts []protect.Mount
 	for _, m := range w.overlays {
-		mounts = append(mounts, protect.Mount{Host: m.Host, Links: w.index.Links(m.number), Repositories: slices.Collect(maps.Keys(w.beside(m, "objects")))})
+		mounts = append(mounts, protect.Mount{
+			Host: m.Host, Links: w.index.Links(m.number), Repositories: slices.Collect(maps.Keys(w.beside(m, "objects"))), Worktrees: w.worktrees(m),
+		})
 	}
 	rules.Never = slices.Concat(rules.Never, s.hide)
 	return protect.New(rules, mounts)
@@ -126,7 +133,7 @@ func (p *planner) entry(f pair, name string) (stays bool, err error) {
 		written = tree.Info{}
 	}
 	host, err := f.host.Stat(name)
-	c := &change{spot: f.child(name), before: host.Outline(), after: outcome(written, host, f.nearest)}
+	c := &change{spot: f.child(name), repository: f.repository, before: host.Outline(), after: outcome(written, host, f.nearest)}
 	c.note, c.chosen = p.noteOf(c.spot, host, f.covered), p.choose(string(c.at()))
 	first, counted, hidden := len(p.changes), p.chosen, p.hide.Match(c.host()) || f.path == "" && p.hide.Covers(c.Host)
 	switch {
@@ -179,7 +186,7 @@ func outcome(written, host, folder tree.Info) tree.State {
 
 // noteOf gives a path's note. One that has none was written a moment ago, or is under a covered folder.
 func (p *planner) noteOf(here spot, host tree.Info, covered int64) note {
-	n, known := p.notes[here.at()]
+	n, known := p.notes[here.id()]
 	if !known {
 		n = note{Since: earliest(covered, p.view.Mark), Kind: host.Kind, Inode: host.Inode, Mode: host.Mode}
 	}

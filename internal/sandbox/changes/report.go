@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -57,6 +58,8 @@ type Reason struct {
 	Why  string `json:"why"`
 
 	at string
+	// history is set for a path that goes with the rest of a repository's.
+	history bool
 }
 
 // proposal is the changes that one commit would make.
@@ -85,7 +88,9 @@ func (p *proposal) report() *Report {
 	return r
 }
 
-func (c *change) reason(why string) Reason { return Reason{valid(string(c.at())), why, string(c.at())} }
+func (c *change) reason(why string) Reason {
+	return Reason{valid(string(c.at())), why, string(c.at()), c.ofHistory()}
+}
 
 func (c *change) file() File {
 	f, state := File{Path: valid(string(c.at())), Host: c.host(), at: string(c.at())}, c.after
@@ -133,7 +138,11 @@ func (r *Report) Conflict() error {
 	}
 	var text strings.Builder
 	if r.Undoes == "" {
-		text.WriteString("conflict: call changes_discard with these paths, then redo the work on them: ")
+		text.WriteString("conflict: call changes_discard with these paths, then redo the work on them")
+		if slices.ContainsFunc(r.Conflicts, func(c Reason) bool { return c.history }) {
+			text.WriteString(" (git's files go together: that drops the sandbox's git commits and staging, and keeps the working files, so git add and commit again)")
+		}
+		text.WriteString(": ")
 	} else {
 		text.WriteString("conflict: an undo would overwrite later edits; edit the files and commit instead: ")
 	}
@@ -145,6 +154,18 @@ func (r *Report) Conflict() error {
 		return fmt.Errorf("%sand %d more that changes_diff lists", &text, len(r.Conflicts)-most)
 	}
 	return errors.New(strings.TrimSuffix(text.String(), ", "))
+}
+
+// Empty is the refusal of a commit that would apply nothing; nil for any other.
+func (r *Report) Empty() error {
+	switch {
+	case len(r.Files) > 0 || r.Undoes != "":
+		return nil
+	case len(r.Withheld) > 0:
+		return fmt.Errorf("there is nothing to commit but %s that changes_diff lists, such as %s (%s)",
+			count(len(r.Withheld), "withheld change"), Quote(r.Withheld[0].at), r.Withheld[0].Why)
+	}
+	return errors.New("there is nothing to commit: the sandbox has no changes, or none at those paths")
 }
 
 // refusal says why a version cannot be applied, if it cannot.

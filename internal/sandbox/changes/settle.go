@@ -9,7 +9,7 @@ import (
 
 // settler rewrites an upper layer so that it holds some changes, and nothing else. No jail may be on it.
 type settler struct {
-	// kept has the changes by their path inside, and needed the names in each folder that lead to them.
+	// kept has the changes by id, and needed the names in each folder that lead to them.
 	kept   map[tree.Name]*change
 	needed map[tree.Name][]string
 }
@@ -19,17 +19,17 @@ func (s *Set) settle(changes []*change) error {
 	t, notes := settler{map[tree.Name]*change{}, map[tree.Name][]string{}}, map[tree.Name]note{}
 	gone := map[tree.Name]bool{}
 	for _, c := range changes {
-		if gone[c.at()] = c.chosen; c.chosen {
+		if gone[c.id()] = c.chosen; c.chosen {
 			continue
 		}
-		t.kept[c.at()], notes[c.at()] = c, c.note
+		t.kept[c.id()], notes[c.id()] = c, c.note
 		for here, known := c.spot, false; here.path != "" && !known; {
 			folder, name := tree.Split(here.path)
 			here = spot{here.mount, folder}
-			known = t.needed[here.at()] != nil
-			t.needed[here.at()] = append(t.needed[here.at()], name)
-			if old, noted := s.notes[here.at()]; noted && t.kept[here.at()] == nil && !gone[here.at()] {
-				notes[here.at()] = old
+			known = t.needed[here.id()] != nil
+			t.needed[here.id()] = append(t.needed[here.id()], name)
+			if old, noted := s.notes[here.id()]; noted && t.kept[here.id()] == nil && !gone[here.id()] {
+				notes[here.id()] = old
 			}
 		}
 	}
@@ -58,7 +58,7 @@ func (t settler) inWhole(at string) bool {
 // that stays gets a whiteout of its own first, so that a kill at any point loses none.
 func (t settler) folder(folder spot, upper, host *tree.Dir, covered bool) error {
 	covered = covered || upper.Opaque()
-	needed := slices.Compact(slices.Sorted(slices.Values(t.needed[folder.at()])))
+	needed := slices.Compact(slices.Sorted(slices.Values(t.needed[folder.id()])))
 	for _, name := range needed {
 		if err := t.entry(folder.child(name), upper, host, name, covered); err != nil {
 			return err
@@ -80,7 +80,7 @@ func (t settler) entry(here spot, upper, host *tree.Dir, name string, covered bo
 	if err != nil {
 		return err
 	}
-	switch c := t.kept[here.at()]; {
+	switch c := t.kept[here.id()]; {
 	case c != nil && written.Kind == tree.Absent:
 		return upper.Whiteout(name)
 	case c != nil && written.Kind != tree.Folder:

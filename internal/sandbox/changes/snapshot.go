@@ -81,8 +81,14 @@ func (s *Set) makeAutomatic(fill func(dir, snapshot *tree.Dir) error) (name stri
 	if err = s.makeSnapshot(name, fill); err != nil {
 		return "", err
 	}
-	return name, s.inSnapshots(func(_, snapshots *tree.Dir) error {
-		for _, old := range auto[:max(0, len(auto)+1-s.workspace.options.Snapshots)] {
+	return name, s.dropAutomatic(s.workspace.options.Snapshots)
+}
+
+// dropAutomatic keeps so many of the newest.
+func (s *Set) dropAutomatic(keep int) error {
+	_, auto := s.Snapshots()
+	return s.inSnapshots(func(_, snapshots *tree.Dir) (err error) {
+		for _, old := range auto[:max(0, len(auto)-keep)] {
 			err = errors.Join(err, snapshots.RemoveAll(old))
 		}
 		return err
@@ -172,13 +178,17 @@ func (s *Set) Restore(ctx context.Context, sandbox Sandbox, name string) (saved 
 		}
 		return s.inSnapshots(func(dir, snapshots *tree.Dir) error {
 			return snapshots.With(saved, func(snapshot *tree.Dir) error {
-				return snapshot.Each(func(part string, _ tree.Info) error {
+				err := snapshot.Each(func(part string, _ tree.Info) error {
 					// A folder can be moved only if it can be written.
 					if err := errors.Join(dir.Chmod(part, 0o700), snapshot.Chmod(part, 0o700)); err != nil {
 						return err
 					}
 					return dir.Swap(part, snapshot)
 				})
+				if err != nil {
+					return err
+				}
+				return s.takeBorrowed(dir, snapshot)
 			})
 		})
 	})

@@ -102,6 +102,8 @@ func (p *proposal) unified(c *change, room int) (text, notShown string) {
 	switch {
 	case before.Digest == after.Digest && before.Target == after.Target:
 		return "", "" // the list of files says all that there is to say
+	case after.Essence != "":
+		return "", notText
 	case max(before.Size, after.Size) > maxText || max(before.Size-after.Size, after.Size-before.Size) > maxPickedDiff:
 		return "", tooLarge
 	}

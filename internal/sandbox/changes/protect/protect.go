@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"actionplane/internal/sandbox/changes/gitdir"
 	"actionplane/internal/sandbox/changes/glob"
 	"actionplane/internal/sandbox/changes/tree"
 )
@@ -25,6 +26,8 @@ type Mount struct {
 	Host string
 	// Links has its symbolic links, and Repositories the folders that git takes for its own.
 	Links, Repositories []string
+	// Worktrees has the folders in and above it at which a working tree may start.
+	Worktrees []string
 }
 
 // Change is one to a path of the host.
@@ -67,6 +70,15 @@ func New(rules Rules, mounts []Mount) *Guard {
 				g.aliases[folder] = append(g.aliases[folder], alias{m.Host, folder + "/.git"})
 			}
 		}
+		for _, top := range m.Worktrees {
+			hooks, included := gitdir.Obeyed(top)
+			for _, folder := range hooks {
+				g.reach("/", folder, []alias{{top, top + "/.git/hooks"}})
+			}
+			for _, file := range included {
+				g.reach("/", file, []alias{{top, top + "/.git/config"}})
+			}
+		}
 		for _, link := range m.Links {
 			links = append(links, alias{m.Host, link})
 		}
@@ -81,10 +93,15 @@ func New(rules Rules, mounts []Mount) *Guard {
 // follow takes in what a link leads to, if the link is protected.
 func (g *Guard) follow(link alias) bool {
 	names := g.protectedNames(Change{link.mount, link.path, tree.Link, tree.Link})
-	if len(names) == 0 {
-		return false
+	if len(names) > 0 {
+		g.reach(path.Dir(link.path), path.Base(link.path), names)
 	}
-	at, rest := path.Dir(link.path), []string{path.Base(link.path)}
+	return len(names) > 0
+}
+
+// reach gives other names to what a path from a folder leads to.
+func (g *Guard) reach(at, way string, names []alias) {
+	rest := strings.Split(way, "/")
 	for hops := 0; len(rest) > 0 && hops < maxAliases; {
 		at, rest = path.Join(at, rest[0]), rest[1:]
 		g.ways[at] = true
@@ -95,7 +112,6 @@ func (g *Guard) follow(link alias) bool {
 		}
 	}
 	g.aliases[at] = append(g.aliases[at], names...)
-	return true
 }
 
 // Protects reports whether a change must be left out.

@@ -30,6 +30,7 @@ type unopened interface {
 	Chmod(name string, mode uint32) error
 	Chown(name string, uid, gid int)
 	SetModified(name string, nanoseconds int64) error
+	Unused(name string, kind Kind, f func() error) error
 	Sync() error
 	SyncAll() error
 }
@@ -39,6 +40,9 @@ func Open(string) (*Dir, error) { return nil, errors.ErrUnsupported }
 
 // OpenOurs fails.
 func OpenOurs(string) (*Dir, error) { return nil, errors.ErrUnsupported }
+
+// OpenRoot fails.
+func OpenRoot(*os.Root) (*Dir, error) { return nil, errors.ErrUnsupported }
 
 // Lstat fails.
 func Lstat(string) (Info, error) { return Info{}, errors.ErrUnsupported }
