@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-
-	"actionplane/internal/sandbox/changes"
 )
 
 // sandbox is one that runs, or that somebody is using.
