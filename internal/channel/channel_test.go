@@ -126,19 +126,23 @@ func TestDeliveryIsAbandonedOnlyAfterItsTime(t *testing.T) {
 
 func TestEscalationIsToldOnceAndSoIsItsEnd(t *testing.T) {
 	hub, s, _ := startHub(t)
-	var told []Type
 	for i, a := range []action.Action{
 		{State: action.Running}, {State: action.Failed, Escalation: "look"}, {State: action.Failed, Escalation: "look", Released: true}, {State: action.Failed},
 	} {
 		must(t, s.Append(audit.Event{Kind: audit.KindAction, Prev: int64(i), Action: &a}))
 	}
-	deliveries, err := (*hub.lines.Load())[0].read(t.Context(), 0, s.End())
-	must(t, err)
-	for _, d := range deliveries {
-		told = append(told, Type(d.Type))
-	}
-	if !slices.Equal(told, []Type{ActionEscalated, ActionSettled}) {
-		t.Error(told)
+	for _, step := range []int64{1, s.End()} { // the event before is, or is not, in the same read
+		var told []Type
+		for at := int64(0); at < s.End(); at += step {
+			deliveries, err := (*hub.lines.Load())[0].read(t.Context(), at, at+step)
+			must(t, err)
+			for _, d := range deliveries {
+				told = append(told, Type(d.Type))
+			}
+		}
+		if !slices.Equal(told, []Type{ActionEscalated, ActionSettled}) {
+			t.Error(step, told)
+		}
 	}
 }
 
