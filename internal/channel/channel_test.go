@@ -20,6 +20,8 @@ import (
 	"actionplane/internal/task"
 )
 
+func init() { maxWaiting, span = 100, 20 }
+
 // sink takes all that it is given at once, unless it is down.
 type sink struct {
 	down atomic.Bool
@@ -87,14 +89,14 @@ func statusOf(t *testing.T, hub *Hub) Status {
 func TestFullQueueStopsTheCursorAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	hub, s, receiver := startHub(t)
-	const events = maxWaiting + span + 100
+	events := 2 * maxWaiting
 	for i := range events - 1 {
 		must(t, s.Note(ended(i)))
 	}
 	must(t, s.Append(ended(events)))
 	eventually(t, "the queue is full", func() bool { return statusOf(t, hub).Full })
 	time.Sleep(3 * rest)
-	if status := statusOf(t, hub); status.Waiting >= maxWaiting+span || status.State != "failing" || !hub.Busy() {
+	if status := statusOf(t, hub); status.Waiting >= maxWaiting+int(span) || status.State != "failing" || !hub.Busy() {
 		t.Fatalf("%+v", status)
 	}
 	receiver.down.Store(false)

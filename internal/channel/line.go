@@ -15,11 +15,16 @@ import (
 	"actionplane/internal/store"
 )
 
-const (
+// Tests make these smaller.
+var (
 	// maxWaiting bounds a queue. At that length the cursor stops, and the log holds the rest.
 	maxWaiting = 10_000
-	// span is how many events are read at once, and rest how long they gather.
-	span = 1000
+	// span is how many events are read at once.
+	span int64 = 1000
+)
+
+const (
+	// rest is how long events gather before they are read.
 	rest = 100 * time.Millisecond
 	// saveEvery is how far the cursor moves over events that give nothing before that is
 	// worth a commit. After a crash they are read again.
