@@ -125,7 +125,7 @@ func TestHiddenFilesStayOutOfGitsWayAndOfALongExec(t *testing.T) {
 		y.onHost("git init -q -b main; mkdir d; echo canary >.env; echo 1 >f; touch d/keep; git add .env f d; " + git + "commit -qm one")
 		y.open()
 		h.Contains(t, y.Run("doctor"), "git tracks 1 of the hidden files")
-		h.Equal(t, "git inside", y.sh("git status -suno; git diff; git reset -q --hard; touch f; test ! -e .env"), "")
+		h.Equal(t, "git inside", y.sh("git status -suno; git diff; git checkout -q .; touch f; ls -A | grep env || true"), "")
 		y.bot.Call("ws.changes_commit", `{}`).Is(failed).Says("nothing to commit")
 
 		// The program finds the signal in the touched file only once the sandbox has caught up.

@@ -110,12 +110,7 @@ func (p *Plane) desk(d Desk) (*wrapped, error) {
 	source.Owner = identity.Operator().Key()
 
 	// The operator's own command asks nobody. What the environment's tools may not read, it may not either.
-	var readers []string
-	for other, provider := range p.config.Providers {
-		if provider.Environment == c.Name {
-			readers = append(readers, other+".*", other+".file_read", other+".shell_run")
-		}
-	}
+	readers := readersIn(p.config, c.Name)
 	rules := []config.Rule{
 		{ID: "exec/" + name, Match: []string{name + "." + attached.Tool}, Decision: action.Allow, Waive: p.config.Policy.AskFor},
 		{ID: "exec/" + name + "/changes", Match: []string{name + ".changes_*"}, Decision: action.Allow},

@@ -39,7 +39,7 @@ func (s setup) contract(name string) (sandbox.Contract, error) {
 // those that secrets come from, are kept from the sandbox.
 func (s setup) resolve(name string, environment config.Environment) (sandbox.Contract, error) {
 	c := sandbox.Contract{Name: name, Environment: environment, Secret: s.secrets.Value, Conceal: []string{s.keeper.Dir}}
-	c.Hide = policy.Hide(s.config, c.Hide)
+	c.Hide, c.Denied = policy.Hide(s.config, c.Hide), policy.Hide(s.config, nil, readersIn(s.config, name)...)
 	if others, err := datadir.Root(); err == nil { // any plane's folder makes its reader an operator
 		c.Conceal = append(c.Conceal, others)
 	}
@@ -57,6 +57,16 @@ func (s setup) resolve(name string, environment config.Environment) (sandbox.Con
 		c.Freeze = append(c.Freeze, own)
 	}
 	return c, c.Resolve(s.config)
+}
+
+// readersIn gives the ids by which the tools of an environment may read files.
+func readersIn(cfg *config.Config, environment string) (ids []string) {
+	for name, provider := range cfg.Providers {
+		if provider.Environment == environment {
+			ids = append(ids, name+".*", name+".file_read", name+".shell_run")
+		}
+	}
+	return ids
 }
 
 // holdsCredential reports whether a credential is written out in a file.

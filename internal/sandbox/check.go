@@ -203,7 +203,7 @@ func (e *Environment) checkMounts(g *ground, terms map[string]jail.Term) (err er
 	}
 	g.workspace, err = changes.Watch(changes.Options{
 		Mounts: e.Mounts, Protect: e.Protect, Unprotect: e.Unprotect, Conceal: e.Conceal, Freeze: e.Freeze,
-		Snapshots: e.Snapshots, Journal: e.keeper.path(commitsDir),
+		Denied: e.Denied, Snapshots: e.Snapshots, Journal: e.keeper.path(commitsDir),
 	})
 	if err != nil {
 		return e.unmet("mounts", "make the folders readable", "%v", err)
@@ -223,7 +223,7 @@ func (e *Environment) try(g *ground, dir string) error {
 	}
 	defer r.close()
 	g.enforced["hide"] = g.hiding()
-	if tracked := r.changes.Tracked(); len(tracked) > 0 {
+	if tracked := r.changes.Tracked(); len(tracked) > 0 && !g.showsAll {
 		g.enforced["hide"] += fmt.Sprintf("; but git tracks %d of the hidden files, such as %s, and what it has stored can be read", len(tracked), changes.Quote(tracked[0]))
 	}
 	if err := r.checkWorkdir(); err != nil {

@@ -24,6 +24,8 @@ type Contract struct {
 	config.Environment
 	// Conceal has the files and folders that are never there; Freeze, those never written.
 	Conceal, Freeze []string
+	// Denied has the globs that the policy keeps from its tools. It is no term: the check only reports on it.
+	Denied []string
 	// Secret returns a secret that the config declares.
 	Secret func(name string) (string, error)
 }

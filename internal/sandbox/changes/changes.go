@@ -31,7 +31,9 @@ type Options struct {
 	// Conceal has the host's files and folders that are never there and never written.
 	// Freeze has those that are only never written.
 	Conceal, Freeze []string
-	Snapshots       int
+	// Denied has globs, as Open takes them, that some sandboxes will hide.
+	Denied    []string
+	Snapshots int
 	// Journal is a private folder for commits, shared by all environments.
 	Journal string
 }
@@ -42,6 +44,7 @@ type Workspace struct {
 	mounts, overlays []mount
 	rules            protect.Rules
 	index            *watch.Index
+	denied           glob.List
 
 	mu sync.Mutex
 	// indexes has the state of each git index, by how it looked when it was read.
@@ -77,6 +80,9 @@ func Watch(options Options) (w *Workspace, err error) {
 	if w.rules.Unprotect, err = glob.Compile(fromTop(options.Unprotect)...); err != nil {
 		return nil, fmt.Errorf("unprotect: %w", err)
 	}
+	if w.denied, err = glob.Compile(options.Denied...); err != nil {
+		return nil, fmt.Errorf("hide: %w", err)
+	}
 	var roots []watch.Root
 	var heads glob.List
 	earlier := map[string]int{}
@@ -92,7 +98,7 @@ func Watch(options Options) (w *Workspace, err error) {
 		}
 	}
 	w.index = watch.New(roots, options.Conceal)
-	w.index.Seek(heads)
+	w.index.Seek(slices.Concat(heads, w.denied))
 	return w, nil
 }
 
@@ -107,11 +113,11 @@ func fromTop(patterns []string) (relative []string) {
 // How says, for the record, how hidden files are kept out. That is known once a jail has been laid.
 func (w *Workspace) How() string { return "masked; " + w.index.How() }
 
-// Tracked gives the hidden files that git tracks, by their paths on the host. What git has stored of them can be read.
+// Tracked gives the hidden and denied files that git tracks, by their paths on the host. What git has stored of them can be read.
 func (s *Set) Tracked() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.laid.tracked()
+	return s.cover(slices.Concat(s.hide, s.workspace.denied)).tracked()
 }
 
 // Close stops following.

@@ -33,12 +33,12 @@ type hidden struct {
 	later map[string]bool
 }
 
-func (s *Set) cover() cover {
+func (s *Set) cover(hide glob.List) cover {
 	var c cover
 	for _, m := range s.workspace.mounts {
 		root, _ := tree.Lstat(m.Host)
 		h := hidden{root.Inode, map[string]uint64{}, map[string]uint32{}, s.frozen(m), map[string]bool{}}
-		for _, match := range s.workspace.index.Matches(m.number, s.hide) {
+		for _, match := range s.workspace.index.Matches(m.number, hide) {
 			h.paths[match.Path] = match.Inode
 		}
 		maps.DeleteFunc(h.paths, func(name string, _ uint64) bool { return h.hides(path.Dir(name)) })
@@ -111,7 +111,7 @@ func (s *Set) Lay(spec *jail.Spec) error {
 	if err := jail.RemoveAll(filepath.Join(s.dir, layersFolder)); err != nil {
 		return err
 	}
-	cover := s.cover()
+	cover := s.cover(s.hide)
 	spec.Conceal = append(spec.Conceal, s.workspace.options.Conceal...)
 	spec.Freeze = append(spec.Freeze, s.workspace.options.Freeze...)
 	if spec.Image == "" {
@@ -127,7 +127,7 @@ func (s *Set) Lay(spec *jail.Spec) error {
 		return err
 	}
 	s.laid, s.shown = cover, mark
-	s.findTrackers(s.cover())
+	s.findTrackers(s.cover(s.hide))
 	return s.setView(view{mark, indexes})
 }
 

@@ -39,7 +39,7 @@ func (s *Set) catchUp(j *jail.Jail, mark int64) error {
 	if err := errors.Join(s.takeNotes(), j.Refresh()); err != nil {
 		return err
 	}
-	next := s.cover()
+	next := s.cover(s.hide)
 	for i, m := range s.workspace.mounts {
 		laid := s.laid[i]
 		for _, name := range slices.Sorted(maps.Keys(next[i].paths)) {
