@@ -76,7 +76,7 @@ func TestOnlyARuleThatIsAlwaysApprovedAtOnceIsRoutine(t *testing.T) {
 		r.add(`{}`, ask("pondered"), decide("kim", action.ApprovalApproved, 2*RoutineWait))
 	}
 	r.add(`{}`, ask("seldom"), quickly)
-	r.add(`{}`, ask("once denied"), decide("kim", action.ApprovalDenied, time.Second))
+	r.add(`{}`, ask("once denied"), decide("lee", action.ApprovalDenied, time.Second))
 	r.update(r.update(r.add(`{}`, ask("once edited")), edit(`{"a":1}`)), quickly)
 	rules := must(r.Figures(t.Context(), viewer, Span{Until: noon.Add(time.Hour)})).Rules
 	for _, rule := range rules {

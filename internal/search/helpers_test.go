@@ -67,6 +67,7 @@ func (r *rig) update(a *action.Action, change func(*action.Action)) *action.Acti
 // ids reads every page of a search.
 func (r *rig) ids(by action.Actor, q Query) (ids []string) {
 	r.t.Helper()
+	must(r.index.Current(r.t.Context())) // however slow the machine is
 	for {
 		page, err := r.Actions(r.t.Context(), by, q)
 		if err != nil {

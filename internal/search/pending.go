@@ -26,7 +26,7 @@ type pending struct {
 }
 
 // maxPending bounds the terms in memory.
-const maxPending = 200_000
+const maxPending = 50_000
 
 func newPending(tx *sql.Tx) *pending {
 	return &pending{

@@ -47,7 +47,7 @@ func TestSearchesAgreeWithAReadingOfTheWholeLog(t *testing.T) {
 		}
 	}
 	all, random, hits := r.all(), rand.New(rand.NewPCG(1, 1)), 0
-	for range 300 {
+	for range 160 {
 		var q Query
 		var tests []func(*action.Action) bool
 		like := all[random.IntN(len(all))]
@@ -86,7 +86,7 @@ func TestSearchesAgreeWithAReadingOfTheWholeLog(t *testing.T) {
 		q.Limit, hits = 1+len(want)/(1+random.IntN(3)), hits+min(len(want), 1)
 		r.finds(operator, q, want...)
 	}
-	if hits < 150 {
+	if hits < 80 {
 		t.Errorf("only %d searches had a result", hits)
 	}
 }

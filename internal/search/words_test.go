@@ -4,16 +4,19 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
+	"actionplane/internal/action"
 	"actionplane/internal/chain"
 	"actionplane/internal/rawjson"
 )
 
 func TestAValueIsFoundAsAPersonTypesIt(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct{ arguments, found, missed string }{
+	r := newRig(t)
+	for i, c := range []struct{ arguments, found, missed string }{
 		{`{"order_id":"A-1042"}`, `A-1042|a-1042|1042|#a 1042|"A-1042"`, `A-104|1042-A|order_id|A-10421`},
 		{`{"to":["Kim.Lee+x@Example.com"]}`, `kim.lee+x@example.com|example.com|KIM`, `lee@example.com|kim.lee+x@example.org`},
 		{`{"note":"The parcel arrived\ndamaged.","b":"Refund"}`, `parcel|Arrived damaged|the parcel arrived damaged`, `parcel damaged|damaged refund|parc`},
@@ -32,8 +35,9 @@ func TestAValueIsFoundAsAPersonTypesIt(t *testing.T) {
 		{`{"sql":"a AND b OR NEAR(c) \"d\" e* %f_ 'g' ^h:i"}`, `AND|b OR|NEAR(c)|"d|e*|%f_|'g'|^h:i`, `a OR b|NOT c|terms:a`},
 		{`{"a":"twice","a":"refused` + "\xff" + `bytes", and no JSON`, `twice|refused|bytes`, `json`},
 	} {
-		r := newRig(t)
-		a := r.add(c.arguments)
+		viewer := viewer
+		viewer.Tenant = strconv.Itoa(i)
+		a := r.add(c.arguments, func(a *action.Action) { a.Actor.Tenant = viewer.Tenant })
 		for text := range strings.SplitSeq(c.found, "|") {
 			r.finds(viewer, Query{Text: text}, a)
 		}
@@ -53,6 +57,20 @@ func TestLargeArgumentsAreSearchedUpToTheLimitAndShortValuesAlways(t *testing.T)
 	r.finds(viewer, Query{Text: "/srv/big.txt"}, large)
 	r.finds(viewer, Query{Text: "words last"})
 	r.finds(viewer, Query{Text: "beyond"})
+}
+
+func TestTermsThatOutgrowMemoryAreWrittenInTheSameTransaction(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	var text []byte
+	for n := range int64(maxPending) {
+		text = append(strconv.AppendInt(text, n, 36), ' ')
+	}
+	before, many := r.add(`{"a":"zz"}`), r.add(`{"a":"`+string(text)+`"}`)
+	after := r.add(`{"a":"zz"}`)
+	r.update(before, func(a *action.Action) { a.State = action.Failed })
+	r.finds(viewer, Query{Text: "zz", State: action.Running}, after, many)
+	r.finds(viewer, Query{Text: "zz 100 101"}, many)
 }
 
 func TestAQueryThatCannotBeMeantIsRefused(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"actionplane/internal/task"
 )
 
-// The actions are spread evenly over Span, from Start.
+// Start is when the first action was made. The rest are spread evenly over Span.
 var Start = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // Whatever the total, the tenant "tiny" has about Few actions, and at least so many wait
