@@ -75,9 +75,10 @@ func compareSearch(r *rig, actions int, keep string, rounds int) (err error) {
 		defer planes[i].stop() //nolint:errcheck // the figures are out by then
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "\n\t%d actions\t%d actions\tratio\tfirst request\n", smallStore, actions)
+	fmt.Fprintf(table, "\n\t%d actions\t%d actions\tratio\tratio of CPU\tfirst request\n", smallStore, actions)
 	for _, l := range lookups {
 		var took [2][]time.Duration
+		before := [2]float64{planes[0].cpu(), planes[1].cpu()}
 		for turn := range 2 * 100 * rounds {
 			d, err := planes[turn%2].time(l)
 			if took[turn%2] = append(took[turn%2], d); err != nil {
@@ -85,7 +86,8 @@ func compareSearch(r *rig, actions int, keep string, rounds int) (err error) {
 			}
 		}
 		small, large := median(took[0]), median(took[1])
-		fmt.Fprintf(table, "%s\t%s\t%s\t%.2f\t%s\n", l.name, small.Round(time.Microsecond), large.Round(time.Microsecond), large.Seconds()/small.Seconds(), took[1][0].Round(time.Microsecond))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%.2f\t%.2f\t%s\n", l.name, small.Round(time.Microsecond), large.Round(time.Microsecond), large.Seconds()/small.Seconds(),
+			(planes[1].cpu()-before[1])/(planes[0].cpu()-before[0]), took[1][0].Round(time.Microsecond))
 	}
 	defer fmt.Printf("\nPeak memory: %.0f MB and %.0f MB\n\n", peakMemory(planes[0].cmd.Process.Pid), peakMemory(planes[1].cmd.Process.Pid))
 	return table.Flush()
@@ -138,6 +140,18 @@ func (r *rig) stock(data string, actions int) (*stocked, error) {
 	}
 	g, err := serve()
 	return &stocked{gateway: g, actions: actions}, err
+}
+
+// cpu is the time that a plane's threads have run, in nanoseconds; 0 where the system does not say.
+func (g gateway) cpu() (total float64) {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", g.cmd.Process.Pid))
+	for _, path := range threads {
+		var ran float64
+		text, _ := os.ReadFile(path)
+		_, _ = fmt.Sscan(string(text), &ran)
+		total += ran
+	}
+	return total
 }
 
 func megabytes(path string) float64 {

@@ -20,6 +20,8 @@ CREATE TABLE capabilities (tenant TEXT, id TEXT, PRIMARY KEY (tenant, id)) WITHO
 CREATE TABLE sets (term INTEGER NOT NULL, block INTEGER NOT NULL, members BLOB NOT NULL, changed INTEGER NOT NULL);
 CREATE UNIQUE INDEX sets_term ON sets (term, block, changed);
 CREATE VIRTUAL TABLE rare USING fts5 (terms, content = '', detail = none, columnsize = 0, tokenize = ascii);
+-- A lookup reads through one page of each segment, so both are kept small.
+INSERT INTO rare (rare, rank) VALUES ('pgsz', 1000), ('automerge', 2);
 CREATE TABLE tallies (step INTEGER, tenant TEXT, measure INTEGER, at INTEGER, name TEXT, capability TEXT, bucket INTEGER, n INTEGER NOT NULL,
 	PRIMARY KEY (step, tenant, measure, at, name, capability, bucket)) WITHOUT ROWID;`
 
