@@ -110,6 +110,8 @@ func (r *rig) serve(config string) (gateway, error) {
 // start runs a program that prints its URL as JSON.
 func start(program string, args ...string) (gateway, error) {
 	cmd := exec.Command(program, args...)
+	// With a desktop session, the plane would follow its log for notices too.
+	cmd.Env = append(os.Environ(), "DISPLAY=", "WAYLAND_DISPLAY=", "DBUS_SESSION_BUS_ADDRESS=", "XDG_RUNTIME_DIR=")
 	var log strings.Builder
 	cmd.Stderr = &log
 	out, err := cmd.StdoutPipe()

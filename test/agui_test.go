@@ -236,9 +236,9 @@ func TestAGUINewThreadIsOfferedToAgentsAndEachMessageIsInputOnce(t *testing.T) {
 	p.Restart()
 	second := runThread(t, ann, "chat", userSays("Refund A-1", "Thanks")).ends("success", id)
 	snapshot := second.latest("MESSAGES_SNAPSHOT")
-	h.Equal(t, "roles", fmt.Sprint(snapshot.Column("messages", "role")), "[user assistant assistant tool user user]")
-	h.Equal(t, "the messages", snapshot.Text("messages.0.id")+snapshot.Text("messages.1.content")+snapshot.Text("messages.5.id"), "m0One moment.m1")
-	h.Lacks(t, second.text(), "private", "internal")
+	h.Equal(t, "roles", fmt.Sprint(snapshot.Column("messages", "role")), "[user assistant assistant tool user]")
+	h.Equal(t, "the messages", snapshot.Text("messages.0.id")+snapshot.Text("messages.1.content")+snapshot.Text("messages.4.id"), "m0One moment.m1")
+	h.Lacks(t, second.text(), "private", "internal", "I am watching")
 	history := strings.TrimSuffix(string(snapshot.Get("messages")), "]") +
 		`,{"id":"m2","role":"user","content":[{"type":"text","text":"Look"},{"type":"document","source":{"type":"data","value":"aGk=","mimeType":"text/plain"}}]}]`
 	for range 2 {

@@ -163,7 +163,7 @@ func personsInput(t *testing.T, agent *h.Client, task string, n int) (input []h.
 	t.Helper()
 	h.Eventually(t, "the input has come", func() bool {
 		input = nil
-		for _, e := range agent.Get("/v1/tasks/"+task+"/events?format=json").Is(http.StatusOK).List("events") {
+		for _, e := range agent.Get("/v1/tasks/" + task + "/events?format=json").Is(http.StatusOK).List("events") {
 			if e.Text("source") == "person" {
 				input = append(input, e)
 			}

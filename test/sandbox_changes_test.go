@@ -26,11 +26,11 @@ func (y *yard) onHost(script string) string {
 }
 
 // applied has a call approved, and returns its result.
-func (y *yard) applied(tool, arguments string) h.Outcome {
+func (y *yard) applied(tool string) h.Outcome {
 	y.t.Helper()
-	asked := y.bot.Call("ws."+tool, arguments).Is(waiting)
+	asked := y.bot.Call("ws."+tool, `{}`).Is(waiting)
 	y.Run("approve", asked.ApprovalID)
-	return y.bot.Call("ws."+tool, arguments).Is(succeeded).Replays(asked)
+	return y.bot.Call("ws."+tool, `{}`).Is(succeeded).Replays(asked)
 }
 
 func TestPromise4ACommitAppliesTheApprovedDiff(t *testing.T) {
@@ -49,10 +49,10 @@ func TestPromise4ACommitAppliesTheApprovedDiff(t *testing.T) {
 		y.Run("approve", asked.ApprovalID)
 		h.Eventually(t, "it asks again", func() bool { return y.Action(asked.ID).Text("approval_id") != asked.ApprovalID })
 		h.Equal(t, "the host, with a void approval", y.onHost("cat notes"), "one\n")
-		y.applied("changes_commit", `{}`).Replays(asked)
+		y.applied("changes_commit").Replays(asked)
 		h.Equal(t, "the host", y.onHost("cat notes new/s; ls -A old shut; test ! -e .mcp.json"), "one\ntwo\nthree\ns\nold:\n.env\n\nshut:\n")
 
-		h.Equal(t, "the commit that was undone", y.applied("changes_undo", `{}`).Data.Text("undoes"), asked.ID)
+		h.Equal(t, "the commit that was undone", y.applied("changes_undo").Data.Text("undoes"), asked.ID)
 		h.Equal(t, "the host, after the undo", y.onHost("cat notes; ls . shut"), "one\n.:\nactionplane.yaml\napi.key\nnotes\nold\nshut\n\nshut:\ny\n")
 		y.onHost("chmod u+w shut")
 
@@ -94,7 +94,7 @@ func TestPromise5AKillDuringACommitLeavesNothingOfIt(t *testing.T) {
 			h.Equal(t, "the outcome", action.Text("state")+" "+action.Text("side_effect"), "FAILED none")
 			h.Equal(t, "the host", y.onHost(look), fmt.Sprintln(files)+"old\n")
 			y.bot.Call("ws.changes_commit", `{}`).Is(failed).Replays(asked)
-			y.applied("changes_commit", `{}`)
+			y.applied("changes_commit")
 		}
 		h.Equal(t, "the host, in the end", y.onHost(look), fmt.Sprintln(files)+"new\n")
 	})
@@ -110,7 +110,7 @@ func TestAGitCommitInAWorktreeReachesItsRepository(t *testing.T) {
 		y.open()
 		h.Equal(t, "git inside", y.sh("echo 2 >f; "+git+"commit -qam two; git config core.pager ./f; touch ../repo/.git/hooks/pre-push; echo gitdir: x >.git"), "")
 		y.onHost("cd tree; touch -d 2001-01-01 ../repo/f; git -C ../repo status")
-		withheld := strings.Join(y.applied("changes_commit", `{}`).Data.Column("withheld", "path"), " ")
+		withheld := strings.Join(y.applied("changes_commit").Data.Column("withheld", "path"), " ")
 		h.Equal(t, "withheld", strings.ReplaceAll(withheld, y.Dir, ""), "/tree/.git /repo/.git/config /repo/.git/hooks/pre-push")
 		h.Equal(t, "git on the host", y.onHost("cd tree; git log --format=%s; git status -s; git fsck; git config core.pager || true"), "two\none\n")
 	})
@@ -139,7 +139,7 @@ func TestHiddenFilesStayOutOfGitsWayAndOfALongExec(t *testing.T) {
 		h.Equal(t, "what the exec saw", <-done, "keep\n")
 
 		y.sh("echo 3 >f; " + git + "commit -qam agent")
-		y.applied("changes_commit", `{}`)
+		y.applied("changes_commit")
 		h.Equal(t, "the host", y.onHost("git log --format=%s --name-status | xargs; git status -suno; git ls-files -t .env"),
 			"agent M f host M f one A .env A d/keep A f\nH .env\n")
 	})

@@ -21,6 +21,8 @@ type Action struct {
 	State             State  `json:"state"`
 
 	Actor Actor `json:"actor"`
+	// For has the other users who asked for the task, or for whom it is done.
+	For []string `json:"for,omitempty"`
 	// Runtime is the door that the call came by.
 	Runtime string `json:"runtime"`
 	// Purpose is the agent's own claim. Nothing is decided by it.
@@ -148,6 +150,9 @@ type Output struct {
 	// FileCount is how many of Files it has, which must be known without the payload.
 	FileCount int `json:"files,omitzero"`
 }
+
+// Requesters are all the users for whom the call is made.
+func (a *Action) Requesters() []string { return append([]string{a.Actor.User}, a.For...) }
 
 // Answered reports whether the provider's answer is on record.
 func (a *Action) Answered() bool { return a.Output.SHA256 != "" }

@@ -23,13 +23,13 @@ func MayDeny(actor action.Actor) error {
 	return nil
 }
 
-// MayApprove says why an actor cannot approve what a decision asks for a requester.
-func MayApprove(actor, requester action.Actor, decision action.Decision) error {
+// MayApprove says why an actor cannot approve what a decision asks for some users.
+func MayApprove(actor action.Actor, requesters []string, decision action.Decision) error {
 	if err := MayDeny(actor); err != nil {
 		return err
 	}
-	if decision.NotRequester && actor.User == requester.User {
-		return fmt.Errorf("the policy leaves this approval to somebody other than %s, for whom the call was made", requester.User)
+	if decision.NotRequester && slices.Contains(requesters, actor.User) {
+		return fmt.Errorf("the policy leaves this approval to somebody other than %s, for whom the call was made", actor.User)
 	}
 	for _, approvers := range decision.Approvers {
 		if !slices.ContainsFunc(approvers, func(entry string) bool { return is(actor, entry) }) {
@@ -52,10 +52,10 @@ type Consent struct {
 
 // Answers reports whether the consent meets a decision to ask: it was given for
 // every ground, by enough people who may give it and whose credentials still work.
-func (c Consent) Answers(decision action.Decision, requester action.Actor, check func(action.Actor) error) bool {
+func (c Consent) Answers(decision action.Decision, requesters []string, check func(action.Actor) error) bool {
 	able := 0
 	for _, by := range c.By {
-		if MayApprove(by, requester, decision) == nil && check(by) == nil {
+		if MayApprove(by, requesters, decision) == nil && check(by) == nil {
 			able++
 		}
 	}

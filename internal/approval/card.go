@@ -22,8 +22,10 @@ type Card struct {
 	// Description is the tool's own, as pinned, or the operator's.
 	Description string `json:"description,omitzero"`
 	// Purpose is the agent's own claim.
-	Purpose string          `json:"purpose,omitzero"`
-	Actor   action.Actor    `json:"actor"`
+	Purpose string       `json:"purpose,omitzero"`
+	Actor   action.Actor `json:"actor"`
+	// For has the other users who asked for the task, or for whom it is done.
+	For     []string        `json:"for,omitempty"`
 	Object  action.Resource `json:"object,omitzero"`
 	Preview *Preview        `json:"preview,omitzero"`
 	Impact  action.Traits   `json:"impact"`
@@ -47,7 +49,7 @@ type Card struct {
 func NewCard(a *action.Action, declared config.Capability) Card {
 	card := Card{
 		Approval: *a.Approval, ActionID: a.ID, ActionState: a.State, TaskID: a.TaskID, Undoes: a.ParentID,
-		Capability: a.Capability, CapabilityVersion: a.CapabilityVersion, Purpose: a.Purpose, Actor: a.Actor,
+		Capability: a.Capability, CapabilityVersion: a.CapabilityVersion, Purpose: a.Purpose, Actor: a.Actor, For: a.For,
 		Object: a.Resource, Impact: a.Traits, Arguments: a.Input.Data, Fixed: a.Fixed,
 		Reversible: a.Effect != action.Irreversible, OnFailure: onFailure(a, declared), Decision: a.Decision, Undo: declared.Undo,
 	}
@@ -62,6 +64,9 @@ func NewCard(a *action.Action, declared config.Capability) Card {
 	}
 	return card
 }
+
+// Requesters are all the users for whom the call is made.
+func (c Card) Requesters() []string { return (&action.Action{Actor: c.Actor, For: c.For}).Requesters() }
 
 func onFailure(a *action.Action, declared config.Capability) string {
 	switch {

@@ -30,7 +30,7 @@ func (c *Chain) Approve(ctx context.Context, by action.Actor, id string, verdict
 	if err != nil {
 		return approval.Card{}, err
 	}
-	if err := approval.MayApprove(by, a.Actor, a.Decision); err != nil {
+	if err := approval.MayApprove(by, a.Requesters(), a.Decision); err != nil {
 		return approval.Card{}, c.Forbid(by, "approve "+id, err)
 	}
 	if _, err := c.terms(a, verdict.Terms); err != nil {

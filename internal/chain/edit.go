@@ -67,7 +67,7 @@ func (c *Chain) reask(call *call, was *action.Action, by action.Actor) (seen boo
 			return false, err
 		}
 	}
-	seen = sameObject && !drifted(was, next) && approval.Seen(next.Decision.AskedFor, was.Decision.AskedFor) && approval.MayApprove(by, next.Actor, next.Decision) == nil
+	seen = sameObject && !drifted(was, next) && approval.Seen(next.Decision.AskedFor, was.Decision.AskedFor) && approval.MayApprove(by, next.Requesters(), next.Decision) == nil
 
 	revision := store.Revision{Prev: was, Next: next, By: &by, Charges: call.charges, Recharge: true, Keys: store.Keys{Business: keysOf(next).Business}}
 	if revision.Passed, err = c.Store.Priors(store.Admission{Action: &action.Action{}, Keys: revision.Keys}); err != nil {

@@ -19,7 +19,7 @@ import (
 func (c *Chain) useGrant(call *call, facts *policy.Facts) {
 	a := call.action
 	for _, grant := range c.grants.all() {
-		if !grant.Fits(a, call.tasks, call.now) || slices.Contains(call.spent, grant.ID) || outdated(grant, call.tasks) || !grant.Answers(a.Decision, a.Actor, c.Tokens.Check) {
+		if !grant.Fits(a, call.tasks, call.now) || slices.Contains(call.spent, grant.ID) || outdated(grant, call.tasks) || !grant.Answers(a.Decision, a.Requesters(), c.Tokens.Check) {
 			continue
 		}
 		if !call.within(grant.Bound, facts) {

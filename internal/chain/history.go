@@ -99,10 +99,11 @@ func (h *history) Untrusted(value string) (bool, error) {
 }
 
 // traceable reports whether a value could have come from an untrusted result: the
-// family has read one, and was not started with that value in its purpose.
+// family has read one, and was not started with that value in its purpose. What a
+// person wrote in a conversation is outside content, even as a purpose.
 func (h *history) traceable(value string) bool {
 	tasks := h.call.tasks
-	if value == "" || mentions(tasks.Root().Purpose, value) {
+	if value == "" || tasks.Root().Session == "" && mentions(tasks.Root().Purpose, value) {
 		return false
 	}
 	if h.exposed == nil {

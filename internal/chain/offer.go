@@ -3,6 +3,7 @@ package chain
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"actionplane/internal/action"
@@ -18,7 +19,7 @@ func (c *Chain) Offer(by action.Actor, session, key, purpose string) (*task.Task
 	}
 	t := &task.Task{
 		ID: OfferID(by, session, key), State: task.Running, Purpose: c.clean(purpose, maxText),
-		Actor: by, Session: session, CreatedAt: action.Now(),
+		Actor: by, For: by.User, Session: session, CreatedAt: action.Now(),
 	}
 	if err := c.Store.SaveTask(t, nil); !errors.Is(err, store.ErrStale) {
 		return t, err
@@ -31,9 +32,15 @@ func OfferID(by action.Actor, session, key string) string {
 	return action.DerivedID("task", by.Key(), session, key)
 }
 
-// Offers returns the tasks that wait for an agent, oldest first.
+// Offers returns the tasks that wait for an agent, oldest first. An agent that acts
+// for one user is offered only theirs.
 func (c *Chain) Offers(ctx context.Context, by action.Actor, limit int) ([]*task.Task, error) {
-	return c.Store.Offers(ctx, TenantOf(by, ""), limit)
+	if by.User == "" || !by.Has(action.RoleAgent) {
+		return c.Store.Offers(ctx, TenantOf(by, ""), limit)
+	}
+	offers, err := c.Store.Offers(ctx, by.Tenant, -1)
+	offers = slices.DeleteFunc(offers, func(t *task.Task) bool { return !t.OpenTo(by) })
+	return offers[:min(len(offers), limit)], err
 }
 
 // Take gives an offered task to an agent. Of two that try, one gets ErrConflict; the

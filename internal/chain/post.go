@@ -33,8 +33,8 @@ func (c *Chain) Outsider(by action.Actor, id string) bool {
 	if !by.Has(action.RoleAgent) {
 		return false
 	}
-	t, err := c.Store.Task(id)
-	return err != nil || by.User != "" && t.For != "" && t.For != by.User || c.directs(by, id) != nil
+	tasks, err := c.lineage(id)
+	return err != nil || tasks.ForAnother(by) || c.directs(by, id) != nil
 }
 
 // MayPost says why an actor cannot add to a task's events.
@@ -46,7 +46,7 @@ func (c *Chain) MayPost(by action.Actor, id string) error {
 	case !by.EndUser() && !by.Has(action.RoleAgent, action.RoleApprover, action.RoleAdmin):
 		return c.Forbid(by, "post to "+id, errors.New("posting to a task needs the role agent, user, approver or admin"))
 	case c.Outsider(by, id):
-		return c.Forbid(by, "post to "+id, errors.New("this task is another agent's, or is for another user: post to one of your own, which may be its child"))
+		return c.Forbid(by, "post to "+id, errors.New("this task is another agent's, is for another user, or has yet to be taken: post to one of your own, which may be its child"))
 	default:
 		return nil
 	}

@@ -90,6 +90,7 @@ func (c *Chain) begin(request *Request) (call *call, err error) {
 	if err != nil {
 		return nil, err
 	}
+	a.For = call.tasks.Users(a.Actor.User)
 	if a.TaskID = call.tasks[0].ID; len(call.tasks) > 1 {
 		a.RootTaskID = call.tasks.Root().ID
 	}

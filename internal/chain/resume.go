@@ -138,5 +138,5 @@ func (c *Chain) proceed(call *call, was *action.Action) (*action.Action, error) 
 // approved reports whether an action's approval answers a fresh decision to ask.
 func (c *Chain) approved(a *action.Action, fresh action.Decision) bool {
 	return a.Approval != nil && a.Approval.Status == action.ApprovalApproved &&
-		approval.Consent{By: a.Approval.Voters(), Grounds: a.Decision.AskedFor}.Answers(fresh, a.Actor, c.Tokens.Check)
+		approval.Consent{By: a.Approval.Voters(), Grounds: a.Decision.AskedFor}.Answers(fresh, a.Requesters(), c.Tokens.Check)
 }

@@ -127,6 +127,9 @@ func (c *Chain) directs(by action.Actor, id string) error {
 		return nil
 	}
 	tasks, err := c.lineage(id)
+	if err == nil && tasks[0].Session != "" && tasks[0].TakenBy == nil {
+		return errorf(ErrForbidden, "a person started task %s, and an agent must take it up first", id)
+	}
 	if err != nil || !tasks[0].Holder().Has(action.RoleAgent) {
 		return err
 	}

@@ -100,6 +100,9 @@ func (c *Chain) NewTask(by action.Actor, spec TaskSpec) (*task.Task, error) {
 		if err != nil {
 			return nil, err
 		}
+		if elders.ForAnother(by) {
+			return nil, c.Forbid(by, "start a task", errors.New("this token acts for "+by.User+", and the parent task is for somebody else"))
+		}
 		if len(elders) == maxDepth {
 			return nil, errorf(ErrConflict, "task %s is %d levels deep, and can have no children", spec.ParentID, maxDepth)
 		}
@@ -155,6 +158,11 @@ func (c *Chain) Task(by action.Actor, id string) (*task.Task, error) {
 	if errors.Is(err, store.ErrNotFound) || err == nil && !t.OpenTo(by) && (by.Has(action.RoleAgent) || !by.Sees(t.Actor.Tenant)) {
 		return nil, noTask(id)
 	}
+	if err == nil && t.TakenBy != nil && c.Outsider(by, id) { // its purpose is a person's first words
+		shown := *t
+		shown.Purpose = ""
+		return &shown, nil
+	}
 	return t, err
 }
 
@@ -190,8 +198,12 @@ func (c *Chain) updateTask(id string, by *action.Actor, change func(next *task.T
 
 // changeTask is updateTask on the word of an agent or a person.
 func (c *Chain) changeTask(by action.Actor, id, verb string, change func(next *task.Task, now time.Time) error) (*task.Task, error) {
-	if _, err := c.Task(by, id); err != nil {
+	if t, err := c.Task(by, id); err != nil {
 		return nil, err
+	} else if t.Session != "" && verb != "take" {
+		if err := c.directs(by, id); err != nil {
+			return nil, c.Forbid(by, verb+" "+id, err)
+		}
 	}
 	err := errors.New("changing a task needs the role agent, approver or admin")
 	if by.Has(action.RoleAgent, action.RoleApprover, action.RoleAdmin) {

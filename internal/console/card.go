@@ -91,7 +91,7 @@ func (v *visit) card(from approval.Card, alone bool) (*card, error) {
 		CSRF: v.csrf(), Decides: decides(v.by), Typed: v.r.PostForm,
 	}
 	c.Origins = summary{Action: a}.Planted()
-	if err := approval.MayApprove(v.by, from.Actor, from.Decision); err != nil {
+	if err := approval.MayApprove(v.by, from.Requesters(), from.Decision); err != nil {
 		c.Barred = v.words(err)
 	} else if slices.ContainsFunc(from.Votes, func(vote action.Vote) bool { return vote.By.User == v.by.User }) {
 		c.Barred = "You have approved this. It waits for somebody else."

@@ -34,6 +34,7 @@ func Facts(card approval.Card) (facts []Fact) {
 	}
 	add("Tool says", action.Shorten(strings.Join(strings.Fields(card.Description), " "), 300))
 	add("Asked by", Actor(card.Actor))
+	add("For", strings.Join(card.For, ", "))
 	add("Agent claims", card.Purpose)
 	if card.Undoes != "" {
 		add("Undoes", card.Undoes+"; the plane asks for this, not the agent")
@@ -100,8 +101,8 @@ func deciders(add func(label, value string), card approval.Card) {
 	for _, approvers := range card.Decision.Approvers {
 		add("Approver", strings.Join(approvers, " or "))
 	}
-	if card.Decision.NotRequester && card.Actor.User != "" {
-		add("Approver", "not "+card.Actor.User)
+	if users := strings.TrimPrefix(strings.Join(card.Requesters(), " or "), " or "); card.Decision.NotRequester && users != "" {
+		add("Approver", "not "+users)
 	}
 	if card.Decision.Quorum > 1 {
 		add("Quorum", fmt.Sprintf("%d of %d people have approved", len(card.Votes), card.Decision.Quorum))

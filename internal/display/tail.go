@@ -175,7 +175,9 @@ const shortArguments, shortSummary = 160, 240
 
 func (t *Tail) tool(e event.Event) {
 	call := e.Tool
-	arguments := action.Shorten(string(call.Arguments), shortArguments)
+	plain := call.Arguments.Clone()
+	_ = plain.Format() // undoes needless escapes; what it cannot read stays as it is
+	arguments := action.Shorten(string(plain), shortArguments)
 	switch call.Change {
 	case event.Started, event.Moved:
 		if call.State != action.Authorized || call.First {

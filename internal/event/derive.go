@@ -87,6 +87,7 @@ func ofCaller(record store.Found) (events []Event) {
 		return nil
 	case record.Kind == audit.KindPost:
 		e.Source = sourceOf(*record.By)
+		e.aside = e.Source == FromPerson && !record.By.EndUser()
 	}
 	for _, item := range record.Post.Items {
 		e.ID, e.Kind = item.ID, Kind(item.Kind)

@@ -99,6 +99,8 @@ type Event struct {
 
 	// owner is the key of the actor whose call or post this is; "" for the task's own events.
 	owner string
+	// aside marks what staff wrote, which is for the agent and not for an end user.
+	aside bool
 }
 
 // Change says what a Tool or a State event tells of.

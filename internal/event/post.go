@@ -219,7 +219,7 @@ func (s *Streams) Artifact(by action.Actor, taskID, eventID string) (*Artifact, 
 		return nil, nil, err
 	}
 	n := slices.IndexFunc(b.events, func(e Event) bool { return e.ID == eventID && e.Artifact != nil && e.Artifact.Href != "" })
-	if n < 0 {
+	if l, _ := s.lensOf(by, ""); n < 0 || l.withholds(&b.events[n]) { // a reader's own view is never refused
 		return nil, nil, missing
 	}
 	var payload action.Payload

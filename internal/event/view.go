@@ -58,12 +58,14 @@ type lens struct {
 	view View
 	// agent is the reader's key if it is an agent, which sees no other's calls in any view.
 	agent string
+	// reader is its key, whoever it is.
+	reader string
 	// outsider is set for an agent in another's task, which sees only what is its own.
 	outsider bool
 }
 
 func (s *Streams) lensOf(by action.Actor, asked View) (lens, error) {
-	l := lens{view: ViewOf(by)}
+	l := lens{view: ViewOf(by), reader: by.Key()}
 	if l.view == ViewAgent {
 		l.agent = by.Key()
 	}
@@ -83,7 +85,7 @@ func (l lens) withholds(e *Event) bool {
 	if l.agent != "" && e.owner != "" && e.owner != l.agent && (l.outsider || e.Source == FromPlane) {
 		return true
 	}
-	return l.view == ViewUser && (e.Kind == KindUsage || e.Kind == KindArtifact && e.Source == FromPlane)
+	return l.view == ViewUser && (e.aside && e.owner != l.reader || e.Kind == KindUsage || e.Kind == KindArtifact && e.Source == FromPlane)
 }
 
 // show returns an event as the reader may see it.

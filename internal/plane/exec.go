@@ -54,7 +54,7 @@ func (p *Plane) exec(w http.ResponseWriter, r *http.Request) {
 	defer func() {
 		p.streams.Delete(request.Stream)
 		_ = stream.Close()
-		for range stream.Frames { //nolint:revive // its reader ends only once they are read
+		for range stream.Frames { // its reader ends only once they are read
 		}
 	}()
 

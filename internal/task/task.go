@@ -175,7 +175,7 @@ func (t *Task) OpenTo(actor action.Actor) bool {
 	if t.Implicit != "" {
 		return t.Actor.Key() == actor.Key()
 	}
-	return t.Actor.Tenant == actor.Tenant
+	return t.Actor.Tenant == actor.Tenant && (t.Session == "" || !Lineage{t}.ForAnother(actor))
 }
 
 // Lineage is a task followed by its ancestors.
@@ -194,6 +194,23 @@ func (l Lineage) MadeFor(user action.Actor) bool {
 	return user.User != "" && slices.ContainsFunc(l, func(t *Task) bool {
 		return t.Actor.Tenant == user.Tenant && (t.For == user.User || t.Actor.User == user.User)
 	})
+}
+
+// Users lists those who started any of the tasks, or for whom one was made, but for one.
+func (l Lineage) Users(except string) (users []string) {
+	for _, t := range l {
+		for _, user := range [...]string{t.For, t.Actor.User} {
+			if user != "" && user != except && !slices.Contains(users, user) {
+				users = append(users, user)
+			}
+		}
+	}
+	return users
+}
+
+// ForAnother reports whether an agent acts for one user, and the tasks were made for another.
+func (l Lineage) ForAnother(agent action.Actor) bool {
+	return agent.User != "" && agent.Has(action.RoleAgent) && slices.ContainsFunc(l, func(t *Task) bool { return t.For != "" && t.For != agent.User })
 }
 
 // ForEndUser returns no more of the task than what it is for, and how it stands.

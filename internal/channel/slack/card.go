@@ -151,6 +151,7 @@ func (r request) title() string {
 func (r request) facts() (f facts) {
 	f.add("Tool", r.Capability)
 	f.add("Asked by", display.Actor(r.Actor))
+	f.add("For", strings.Join(r.For, ", "))
 	f.add("Object", display.Resource(r.Object))
 	f.add("Undoes", r.Undoes)
 	f.add("Impact", display.Impact(r.Card))

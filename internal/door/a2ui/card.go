@@ -114,7 +114,7 @@ func editable(arguments jsontext.Value) string {
 
 // Awaits reports whether a request still needs a yes that this person can give.
 func Awaits(by action.Actor, card approval.Card) bool {
-	return card.Status == action.ApprovalPending && approval.MayApprove(by, card.Actor, card.Decision) == nil && !card.ApprovedBy(by)
+	return card.Status == action.ApprovalPending && approval.MayApprove(by, card.Requesters(), card.Decision) == nil && !card.ApprovedBy(by)
 }
 
 func status(card approval.Card) string {
