@@ -153,5 +153,5 @@ func (c *Contract) Effects() (writes, runs action.Effect, outbound bool) {
 
 // Fingerprint is the same for contracts that say the same, wherever in a file they stand.
 func (c *Contract) Fingerprint() string {
-	return action.DerivedID("env", c.Name, c.Environment.Terms(), fmt.Sprintf("%q %q", c.Conceal, c.Freeze))
+	return action.DerivedID("env", c.Name, c.Terms(), fmt.Sprintf("%q %q", c.Conceal, c.Freeze))
 }
