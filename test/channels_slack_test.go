@@ -236,7 +236,8 @@ func TestSlackThreadIsATaskThatAnAgentTakesUp(t *testing.T) {
 	asked := bot.Connect(h.MCP).Call("shop.refund", refund(100), h.Task(task)).Is(waiting)
 	h.Equal(t, "thread", slack.shows("Waiting for a person to approve shop.refund").thread, thread)
 	card := slack.shows(asked.ApprovalID)
-	slack.write("UKIM", "CREFUNDS", card.ts, "Looks right")
+	drained(t, p)
+	slack.write("UKIM", "CREFUNDS", card.ts, "<@UAPP> Looks right")
 	h.Equal(t, "who wrote under the card", personsInput(t, bot.Client, task, 5)[4].Text("by"), "kim")
 	slack.press("UKIM", "approve", card)
 	p.Await(asked.ID, succeeded)
@@ -250,27 +251,56 @@ func TestSlackThreadIsATaskThatAnAgentTakesUp(t *testing.T) {
 
 func TestTaskBegunElsewhereGoesOnInSlack(t *testing.T) {
 	t.Parallel()
-	slack, _, _, bot := openSlack(t, settings{})
+	slack, _, p, bot := openSlack(t, settings{})
 	task := bot.Post("/v1/tasks", `{"purpose":"Release"}`).Is(http.StatusOK).Text("id")
 	say := func(text string) {
 		bot.Post("/v1/tasks/"+task+"/events", h.Encode(map[string]string{"kind": "text", "text": text})).Is(http.StatusOK)
 	}
 	say("Not yet for Slack")
 	asked := bot.Call("shop.deploy", `{}`, h.Task(task)).Is(waiting)
-	say("It is a small one. " + strings.Repeat("很长 ", 20_000))
 	card := slack.shows(asked.ApprovalID)
-	h.Equal(t, "thread", slack.shows("It is a small one", "The rest is in the console").thread, card.ts)
-	slack.write("UKIM", "CREFUNDS", card.ts, "Which version?")
+	say("Not yet for Slack, though it has a card")
+	slack.write("UKIM", "CREFUNDS", card.ts, "Lee, this looks odd")
+	// The next card comes after all that was said before it.
+	slack.shows(bot.Call("shop.deploy", `{"n":2}`, h.Task(task)).Is(waiting).ApprovalID)
+	drained(t, p)
+	h.Lacks(t, bot.Get("/v1/tasks/"+task).Body.Get("labels"), "untrusted")
+	slack.write("UKIM", "CREFUNDS", card.ts, "<@UAPP> Which version?")
 	h.Equal(t, "input", personsInput(t, bot.Client, task, 1)[0].Text("text"), "Which version?")
+	slack.write("UKIM", "CREFUNDS", card.ts, "Lee, I have asked")
+	say("It is a small one. " + strings.Repeat("很长 ", 20_000))
+	h.Equal(t, "thread", slack.shows("It is a small one", "The rest is in the console").thread, card.ts)
 
 	direct := slack.write("UKIM", "DKIM", "", task+" Tell me here", `"channel_type":"im"`)
 	h.Equal(t, "input", personsInput(t, bot.Client, task, 2)[1].Text("text"), "Tell me here")
 	bot.Post("/v1/tasks/"+task+"/cancel", `{"reason":"No need"}`).Is(http.StatusOK)
 	end := slack.shows("The task was cancelled", "No need")
 	h.Equal(t, "where", end.conversation+end.thread, "DKIM"+direct)
-	slack.write("UKIM", "CREFUNDS", card.ts, "Thanks")
+	slack.write("UKIM", "DKIM", direct, task+" Thanks", `"channel_type":"im"`)
 	slack.tells("UKIM", "has ended")
 	h.Lacks(t, fmt.Sprint(locked(slack, &slack.messages)), "Not yet for Slack")
+}
+
+func TestSlackTellsAnEndUserOnlyWhatTheirViewHas(t *testing.T) {
+	t.Parallel()
+	slack, _, p, bot := openSlack(t, settings{})
+	p.Client("ann", "user")
+	thread := slack.write("UANN", "DANN", "", "Refund A-1", `"channel_type":"im"`)
+	task := offered(t, bot.Client).Text("id")
+	bot.Post("/v1/tasks/"+task+"/take", "").Is(http.StatusOK)
+	card := slack.shows(bot.Call("shop.refund", refund(400), h.Task(task)).Is(waiting).ApprovalID)
+	drained(t, p)
+	slack.write("UKIM", "CREFUNDS", card.ts, "<@UAPP> Is this a fraudster?")
+	personsInput(t, bot.Client, task, 2)
+	bot.Post("/v1/tasks/"+task+"/events", `{"kind":"error","error":{"message":"The model is down","detail":"Traceback"}}`).Is(http.StatusOK)
+	h.Equal(t, "the error's thread", slack.shows("From the agent bot", "[Error: The model is down]").thread, thread)
+	p.Admin().Post("/v1/tasks/"+task+"/cancel", `{"reason":"A fraud ring"}`).Is(http.StatusOK)
+	h.Equal(t, "the end's thread", slack.shows("The task was cancelled").thread, thread)
+	for _, m := range locked(slack, &slack.messages) {
+		if m.conversation == "DANN" {
+			h.Lacks(t, m.read(), "fraud", "Traceback", "amount", "kim")
+		}
+	}
 }
 
 func TestOneSlackAppKeepsTenantsApart(t *testing.T) {

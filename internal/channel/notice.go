@@ -27,7 +27,7 @@ const (
 	ActionSettled     Type = "action.settled" // it no longer needs a person
 	TaskOffered       Type = "task.offered"
 	TaskEnded         Type = "task.ended"
-	TaskSaid          Type = "task.said" // an agent posted text or a file
+	TaskSaid          Type = "task.said" // an agent posted text, a file or an error
 )
 
 // Notice is something that happened, with the record as it was then.
@@ -95,7 +95,7 @@ func noticesOf(s *store.Store, record store.Found) (notices []Notice, err error)
 }
 
 func forPeople(item audit.Posted) bool {
-	return item.Kind == string(event.KindText) || item.Kind == string(event.KindArtifact)
+	return slices.Contains([]event.Kind{event.KindText, event.KindArtifact, event.KindError}, event.Kind(item.Kind))
 }
 
 func approvalChanges(was, now *action.Action, add func(Type, *action.Approval)) {

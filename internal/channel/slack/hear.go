@@ -65,6 +65,12 @@ func (s *adapter) accept(key string, j job) error {
 	return s.port.Accept(key, j.root().String(), payload)
 }
 
+// underCard reports whether a thread is one in which only a mention of the app is input.
+func (s *adapter) underCard(thread place) (bool, error) {
+	_, known, err := recall[bool](s, cardNote+thread.String())
+	return known, err
+}
+
 // hear queues what a person wrote to the app or to a task. It waits only for the store.
 func hear(channels []*adapter, body []byte) (answer string, err error) {
 	var e envelope
@@ -83,8 +89,9 @@ func hear(channels []*adapter, body []byte) (answer string, err error) {
 	key := place{j.Thread.Conversation, j.TS}.String()
 	inThread := func(s *adapter) bool {
 		_, known, failed := recall[string](s, threadNote+j.root().String())
-		err = cmp.Or(err, failed)
-		return known
+		underCard, unread := s.underCard(j.root())
+		err = cmp.Or(err, failed, unread)
+		return known && (j.Addressed || !underCard)
 	}
 	knowsSender := func(s *adapter) bool { _, mapped := s.userOf(j.From); return direct && mapped }
 	s := pick(channels, inThread)

@@ -88,6 +88,7 @@ func (s *adapter) taskFor(by action.Actor, j *job) (string, error) {
 	if named {
 		id, j.Text = first, strings.TrimSpace(j.Text[len(j.Text)-len(rest):])
 	}
+	var was home
 	if id != "" {
 		if err := s.port.MayPost(by, id); err != nil {
 			return "", err
@@ -102,8 +103,16 @@ func (s *adapter) taskFor(by action.Actor, j *job) (string, error) {
 			return "", chain.Errorf(chain.ErrConflict, "task %s has ended; mention the app to start another", id)
 		case t.State.Final():
 			id = ""
-		case !named && t.Session != "" && t.Session != s.session(thread):
-			return id, nil // an approver's remark under a card must not take it from whoever started it
+		default:
+			if was, _, err = s.homeOf(id); err != nil {
+				return "", err
+			}
+			// An approver's remark elsewhere must not take a task from the thread of whoever started it.
+			if !named && was.Thread.TS != "" && was.Thread != thread && t.Session != s.session(thread) {
+				if underCard, err := s.underCard(was.Thread); err != nil || !underCard {
+					return id, err
+				}
+			}
 		}
 	}
 	if id == "" {
@@ -121,5 +130,19 @@ func (s *adapter) taskFor(by action.Actor, j *job) (string, error) {
 		}
 		id = t.ID
 	}
-	return id, s.port.Outbox.Remember(note(threadNote+thread.String(), id), note(taskNote+id, thread))
+	if was.Thread != thread || by.EndUser() {
+		was = home{thread, j.From}
+	}
+	return id, s.settle(id, was)
+}
+
+// settle makes a thread a task's home, and renews what is known of both.
+func (s *adapter) settle(taskID string, at home) error {
+	notes := []store.Note{note(threadNote+at.Thread.String(), taskID), note(taskNote+taskID, at)}
+	if underCard, err := s.underCard(at.Thread); err != nil {
+		return err
+	} else if underCard {
+		notes = append(notes, note(cardNote+at.Thread.String(), true))
+	}
+	return s.port.Outbox.Remember(notes...)
 }

@@ -12,7 +12,6 @@ import (
 	"actionplane/internal/channel"
 	"actionplane/internal/config"
 	"actionplane/internal/display"
-	"actionplane/internal/store"
 )
 
 // shown is the message that stands for an approval or an action, and a digest of what it says.
@@ -39,16 +38,11 @@ func (s *adapter) show(ctx context.Context, id string, a *action.Action, m messa
 		}
 		return s.port.Outbox.Remember(note(shownNote+id, now))
 	}
-	thread, _, err := s.threadOf(a.TaskID)
-	if err != nil {
-		return err
-	}
 	// Never in a thread, where those who must decide would not see it.
 	if now.At, err = s.post(ctx, place{Conversation: s.Conversation}, m); err != nil {
 		return err
 	}
-	notes := []store.Note{note(shownNote+id, now), note(threadNote+now.At.String(), a.TaskID), note(taskNote+a.TaskID, cmp.Or(thread, now.At))}
-	return s.port.Outbox.Remember(notes...)
+	return s.port.Outbox.Remember(note(shownNote+id, now), note(threadNote+now.At.String(), a.TaskID), note(cardNote+now.At.String(), true))
 }
 
 // requestOf returns an action's latest approval as this channel may show it.
@@ -90,12 +84,12 @@ func (s *adapter) showCard(ctx context.Context, n channel.Notice) error {
 	if err != nil || !pending || n.Type != channel.ApprovalRequested {
 		return err
 	}
-	// Whoever started the task in a thread is told why it has gone quiet.
-	t, err := s.port.Store.Task(cmp.Or(n.Action.RootTaskID, n.Action.TaskID))
-	if err != nil || t.Session == "" {
-		return err
+	// The task's thread is told why it has gone quiet, with no more than every view has.
+	at, known, err := s.homeOf(cmp.Or(n.Action.RootTaskID, n.Action.TaskID))
+	if err == nil && known {
+		_, err = s.post(ctx, at.Thread, literal("Waiting for approval", "Waiting for a person to approve "+display.Line(r.Capability)+"."))
 	}
-	return s.inThread(ctx, t.ID, literal("Waiting for approval", "Waiting for a person to approve "+display.Line(r.Capability)+"."))
+	return err
 }
 
 // showAlert draws an action that needs a person for something other than approval.

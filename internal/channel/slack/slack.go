@@ -49,24 +49,17 @@ func Spec(settings config.Slack, streams *event.Streams) channel.Spec {
 
 func perMinute(n rate.Limit) *rate.Limiter { return rate.NewLimiter(n/60, 3) }
 
-// Route keeps all of a task in order, so that the card which opens its thread comes
-// before what is said there.
+// Route keeps all of a task in order. Of a task that has no thread, only its actions are told.
 func (s *adapter) Route(n channel.Notice) (route channel.Route, err error) {
-	route.Subject = n.TaskID()
-	if n.Action != nil && n.Type != channel.ApprovalRequested {
-		return route, nil
+	if n.Action == nil {
+		if _, known, err := s.homeOf(n.TaskID()); !known {
+			return route, err
+		}
 	}
-	_, known, err := s.threadOf(n.TaskID())
-	switch {
-	case err != nil:
-	case n.Action != nil && !known:
-		_, err = s.port.Outbox.Once(note(taskNote+n.TaskID(), place{}))
-	case !known:
-		return channel.Route{}, nil
-	case n.Type == channel.TaskSaid:
+	if route.Subject = n.TaskID(); n.Type == channel.TaskSaid {
 		route.Linger = linger
 	}
-	return route, err
+	return route, nil
 }
 
 func (s *adapter) Deliver(ctx context.Context, notices []channel.Notice) (int, error) {
@@ -134,7 +127,8 @@ func (p place) String() string { return p.Conversation + "/" + p.TS }
 const (
 	shownNote  = "shown/"  // of an approval or an action: its message
 	threadNote = "thread/" // of a thread: its task, or "" until it has one
-	taskNote   = "task/"   // of a task: its thread, or none until it has one
+	cardNote   = "card/"   // of a thread: that it is under a card, where people talk among themselves
+	taskNote   = "task/"   // of a task: its home
 	saidNote   = "said/"   // of a task: the agent's last message, while more may be added
 )
 

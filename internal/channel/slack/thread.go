@@ -23,33 +23,46 @@ const (
 // session names a thread in the tasks that start there.
 func (s *adapter) session(thread place) string { return "slack/" + s.Name + "/" + thread.String() }
 
-// threadOf returns where a task goes on: the thread that a person has chosen, the one in
-// which it started, or else that of its first card. A task whose card is still queued is known, and has none.
-func (s *adapter) threadOf(taskID string) (thread place, known bool, err error) {
-	if thread, known, err = recall[place](s, taskNote+taskID); err != nil || thread.TS != "" {
-		return thread, known, err
+// home is the thread in which a task goes on. Only a person's word to the app makes one,
+// never a card: what is said in a task need not be for all who see its requests.
+type home struct {
+	Thread place `json:"thread"`
+	// Reader is whose view the thread has: who chose it, or an end user who has written there since.
+	Reader member `json:"reader"`
+}
+
+// homeOf returns the thread that a person has chosen for a task, or else the one in which it started.
+func (s *adapter) homeOf(taskID string) (at home, known bool, err error) {
+	if at, _, err = recall[home](s, taskNote+taskID); err != nil || at.Thread.TS != "" {
+		return at, err == nil, err
 	}
 	t, err := s.port.Store.Task(taskID)
 	if err != nil {
-		return thread, false, err
+		return at, false, err
 	}
 	if rest, ours := strings.CutPrefix(t.Session, "slack/"+s.Name+"/"); ours {
-		thread.Conversation, thread.TS, known = strings.Cut(rest, "/")
+		at.Thread.Conversation, at.Thread.TS, known = strings.Cut(rest, "/")
 	}
-	return thread, known, nil
+	return at, known, nil
 }
 
-func (s *adapter) inThread(ctx context.Context, taskID string, m message) error {
-	thread, _, err := s.threadOf(taskID)
-	if err == nil && thread.TS != "" {
-		_, err = s.post(ctx, thread, m)
+// viewOf returns a member's view as it is now, which in any doubt is an end user's.
+func (s *adapter) viewOf(m member) event.View {
+	if user, mapped := s.userOf(m); mapped {
+		if by, err := s.port.Tokens.Holder(user.Tenant, user.Name); err == nil {
+			return event.ViewOf(by)
+		}
 	}
-	return err
+	return event.ViewUser
 }
 
 // announce tells a thread that its task has started or ended.
 func (s *adapter) announce(ctx context.Context, t *task.Task) error {
-	title, more := "The task has started", "An agent can now take it up. Replies here go to that agent."
+	at, known, err := s.homeOf(t.ID)
+	if err != nil || !known {
+		return err
+	}
+	title, more := "The task has started", "An agent can now take it up. What you write to the app here goes to that agent."
 	switch {
 	case t.State == task.Completed && t.Verification == action.Passed:
 		title, more = "The task is complete", "That was checked against the real system."
@@ -64,9 +77,12 @@ func (s *adapter) announce(ctx context.Context, t *task.Task) error {
 		more = t.Cancel.Reason
 	}
 	var f facts
-	f.add(title, t.ID)
-	f.add("Note", more)
-	return s.inThread(ctx, t.ID, message{title, []object{paragraph(f...)}})
+	// An end user's view has that a task ended, and neither why nor what was checked.
+	if f.add(title, t.ID); !t.State.Final() || s.viewOf(at.Reader) != event.ViewUser {
+		f.add("Note", more)
+	}
+	_, err = s.post(ctx, at.Thread, message{title, []object{paragraph(f...)}})
+	return err
 }
 
 // said is an agent's message in a thread.
@@ -80,10 +96,13 @@ type said struct {
 	Text      string `json:"text"`
 }
 
+// add takes only what every view has of an event, so never an error's detail.
 func (m *said) add(e event.Event) {
 	text := e.Text
 	if e.Artifact != nil {
 		text, e.MessageID = "[File, in the console: "+e.Artifact.Name+"]", e.ID
+	} else if e.Error != nil {
+		text, e.MessageID = "[Error: "+e.Error.Message+"]", e.ID
 	}
 	if text == "" {
 		return
@@ -98,10 +117,11 @@ func (m *said) add(e event.Event) {
 // from its last message are added to that, so a streamed answer reads as one.
 func (s *adapter) relay(ctx context.Context, notices []channel.Notice) (n int, err error) {
 	taskID := notices[0].TaskID()
-	thread, _, err := s.threadOf(taskID)
-	if err != nil || thread.TS == "" {
+	at, known, err := s.homeOf(taskID)
+	if err != nil || !known {
 		return 1, err
 	}
+	thread := at.Thread
 	last, _, err := recall[said](s, saidNote+taskID)
 	if err != nil || notices[0].Seq <= last.Seq { // a crash came after it was sent
 		return 1, err
