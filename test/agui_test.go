@@ -1,6 +1,7 @@
 package test
 
 import (
+	"bufio"
 	"fmt"
 	"net/http"
 	"strings"
@@ -257,7 +258,60 @@ func TestAGUINewThreadIsOfferedToAgentsAndEachMessageIsInputOnce(t *testing.T) {
 
 	p.Run("tasks", "cancel", id)
 	h.Eventually(t, "the end", func() bool { return runThread(t, ann, "chat").last().Text("outcome.type") == "cancelled" })
-	runThread(t, ann, "chat", userSays("", "", "", "Anybody?")).ends("conflict", "CANCELLED")
+	runThread(t, ann, "chat", userSays("", "", "", "Anybody?")).ends("conflict", "CANCELLED", "a new threadId")
+}
+
+// openWithSecret has a plane that knows the secret shopsecret-12345, and an agent of it.
+func openWithSecret(t *testing.T) (*h.Plane, *h.Client) {
+	p := h.New(t, shopConfig(newShop(t).HTTP(), settings{secrets: "shop: {env: SHOP}"}))
+	p.Env = append(p.Env, "SHOP=shopsecret-12345")
+	p.Start()
+	return p, p.Client("bot", "agent")
+}
+
+func TestAGUIMasksASecretThatComesInPieces(t *testing.T) {
+	t.Parallel()
+	p, bot := openWithSecret(t)
+	s := newStory(bot, `{}`)
+	request, err := http.NewRequest(http.MethodPost, p.URL()+"/ag-ui?quiet=1m", strings.NewReader(`{"runId":"r","threadId":"`+s.id+`"}`))
+	h.Must(t, err)
+	request.Header.Set("Authorization", "Bearer "+p.Admin().Token)
+	response, err := (&http.Client{Timeout: h.Patience}).Do(request)
+	h.Must(t, err)
+	defer response.Body.Close()
+	var live, snapshot string
+	// Each post waits for the run to show the one before it. The last word comes with no more to push it out.
+	next := []struct{ after, post string }{
+		{"MESSAGES_SNAPSHOT", `{"kind":"text","message_id":"m","text":"The key is shopsec"}`},
+		{"The key is", `{"kind":"text","message_id":"m","text":"ret-12345 indeed"}`},
+		{"indeed", `{"kind":"progress","progress":{"message":"idle"}}`},
+	}
+	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
+		data, ok := strings.CutPrefix(lines.Text(), "data: ")
+		if !ok {
+			continue
+		}
+		live, snapshot = live+h.JSON(data).Text("delta"), snapshot+h.JSON(data).Text("messages.0.content")
+		if len(next) > 0 && strings.Contains(data, next[0].after) {
+			bot.Post(s.path, next[0].post).Is(http.StatusOK)
+			next = next[1:]
+		}
+	}
+	h.Contains(t, live, "The key is ", "[masked:shop] indeed")
+	h.Lacks(t, live, "12345")
+	h.Equal(t, "the snapshot", snapshot, "The key is [masked:shop] indeed")
+}
+
+func TestAGUIRunSaysThatARequestWaitsInAChildTask(t *testing.T) {
+	t.Parallel()
+	_, p, bot := openShop(t, h.REST, settings{})
+	parent := newStory(bot.Client, `{}`).id
+	child := newStory(bot.Client, `{"parent_id":"`+parent+`"}`).id
+	asked := bot.Call("shop.deploy", `{}`, h.Task(child)).Is(waiting)
+	run := runThread(t, p.Admin(), parent).ends("success", "child_approval", child)
+	h.Contains(t, run.latest("ACTIVITY_SNAPSHOT"), "actionplane.notice", "waits for approval", child)
+	approve(p, asked)
+	h.Equal(t, "why it ended", runThread(t, p.Admin(), parent).last().Text("result.ended"), "quiet")
 }
 
 func TestAGUIRefusesWhatIsNoRun(t *testing.T) {

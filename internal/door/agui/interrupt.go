@@ -2,13 +2,17 @@ package agui
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"actionplane/internal/action"
 	"actionplane/internal/door/a2ui"
+	"actionplane/internal/store"
 )
 
 // interrupt asks for one approval, whose id it has.
@@ -55,6 +59,39 @@ func (r *run) asking() (calls []*call, err error) {
 		mine, size = append(mine, c), size+len(message)
 	}
 	return mine, nil
+}
+
+// lookBelow tells of the requests that wait in tasks under this one, which interrupt only their own threads.
+func (r *run) lookBelow(ctx context.Context) error {
+	ids, err := r.chain.Store.Descendants(ctx, r.task.ID)
+	if err != nil {
+		return err
+	}
+	waits := func(a *action.Action) bool {
+		return a.State == action.WaitingApproval && (!r.by.Has(action.RoleAgent) || a.Actor.Key() == r.by.Key())
+	}
+	for _, id := range ids {
+		t, err := r.chain.Task(r.by, id)
+		if errors.Is(err, store.ErrNotFound) || err == nil && t.State.Final() {
+			continue
+		} else if err != nil {
+			return err
+		}
+		open, err := r.chain.Store.Unfinished(ctx, id)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(open, waits) {
+			if r.below = append(r.below, id); len(r.below) == maxInterrupts {
+				break
+			}
+		}
+	}
+	if r.below == nil {
+		return nil
+	}
+	r.activity(r.task.ID+"/notice", "notice", fields{"message": "The work is not done: a request waits for approval in a task under this one. Its thread is " + strings.Join(r.below, ", ") + "."})
+	return r.tell()
 }
 
 // interruptAt is when a run stops for these calls. What it has just approved ends first, unless that takes long.

@@ -2,6 +2,7 @@ package agui
 
 import (
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -36,7 +37,7 @@ func (r *run) render(e *entry) message {
 	m := e.message
 	switch {
 	case e.text != nil:
-		m.Content = string(e.text)
+		m.Content = r.chain.Vault.MaskText(string(e.text))
 	case e.approval != nil:
 		if m.ActivityType, m.Content = "actionplane.approval", e.approval; !r.decides() {
 			break
@@ -95,15 +96,21 @@ func (r *run) resultOf(c *call) result {
 
 // tell sends what has changed.
 func (r *run) tell() error {
+	var sent int
+	r.held = nil
 	for _, e := range r.changed {
-		if e.text != nil {
-			r.out.say(e.message, string(e.text[e.sent:]))
-		} else {
+		if e.text == nil {
 			r.out.whole(r.render(e))
+		} else if end := r.say(e, e == r.speaking && time.Since(e.grew) < holdFor); end < len(e.text) {
+			r.held, sent = e, end
 		}
 	}
 	stateChanged := r.stateChanged
-	if r.told(); stateChanged {
+	if r.told(); r.held != nil {
+		r.held.sent = sent
+		r.touch(r.held)
+	}
+	if stateChanged {
 		return r.sendState()
 	}
 	return nil
@@ -127,7 +134,7 @@ func (r *run) sendState() (err error) {
 
 // sendSnapshots sends the state and the newest messages, and among them these calls however old.
 func (r *run) sendSnapshots(calls ...*call) error {
-	r.out.endText()
+	r.endText()
 	var newest []*entry
 	rendered, size := map[*entry]jsontext.Value{}, 0
 	include := func(e *entry) {

@@ -3,6 +3,7 @@ package agui
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -34,6 +35,10 @@ type run struct {
 	// after is the last event that was read, and ended is set if it was the task's last.
 	after int64
 	ended bool
+	// held is the message whose last word waits for the rest of it.
+	held *entry
+	// below has the tasks under this one in which a request waited as the run ended.
+	below []string
 
 	// aside is true for the interrupts that the client has cancelled, and answered has the calls of the rest.
 	aside    map[string]bool
@@ -132,6 +137,11 @@ func (r *run) post() error {
 		return r.chain.Forbid(r.by, "post to "+r.task.ID, errors.New("a user's message needs that person's token: with an agent's, it would pass for the agent's own word"))
 	}
 	_, err := r.events.Post(r.by, r.task.ID, drafts...)
+	if errors.Is(err, chain.ErrConflict) {
+		if t, unread := r.chain.Task(r.by, r.task.ID); unread == nil && t.State.Final() {
+			return fmt.Errorf("%w; send the message with a new threadId, which starts another task", err)
+		}
+	}
 	return err
 }
 
@@ -141,7 +151,7 @@ func (r *run) follow(ctx context.Context) error {
 			return err
 		}
 		if r.ended {
-			return r.end("task_ended")
+			return r.end(ctx, "task_ended")
 		}
 		asking, err := r.asking()
 		switch {
@@ -154,13 +164,15 @@ func (r *run) follow(ctx context.Context) error {
 		case r.busy():
 			wait = keepAlive
 		case r.idle:
-			return r.end("idle")
+			return r.end(ctx, "idle")
 		default:
 			if wait = time.Until(r.quietAt()); wait <= 0 {
-				return r.end("quiet")
+				return r.end(ctx, "quiet")
 			}
 		}
-		wait = min(wait, keepAlive)
+		if wait = min(wait, keepAlive); r.held != nil {
+			wait = min(wait, time.Until(r.held.grew.Add(holdFor)))
+		}
 	}
 }
 
@@ -188,7 +200,12 @@ func (r *run) quietAt() time.Time {
 	}
 }
 
-func (r *run) end(why string) error {
+func (r *run) end(ctx context.Context, why string) error {
+	if err := r.lookBelow(ctx); err != nil {
+		return err
+	} else if r.below != nil && !r.ended {
+		why = "child_approval"
+	}
 	if err := r.sendSnapshots(); err != nil {
 		return err
 	}
@@ -210,12 +227,15 @@ func (r *run) finish(why string, outcome fields) {
 	if r.task != nil {
 		result["task_id"], result["task_state"] = r.task.ID, r.task.State
 	}
-	r.out.endText()
+	if r.below != nil {
+		result["waiting_tasks"] = r.below
+	}
+	r.endText()
 	r.out.send("RUN_FINISHED", fields{"threadId": r.in.ThreadID, "runId": r.in.RunID, "result": result, "outcome": outcome})
 }
 
 func (r *run) fail(code, message string) {
-	r.out.endText()
+	r.endText()
 	r.out.send("RUN_ERROR", fields{"code": code, "message": message})
 }
 

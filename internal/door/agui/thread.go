@@ -54,6 +54,8 @@ type entry struct {
 	// sent is how much of the text the client has, and source what the agent calls the message.
 	sent   int
 	source string
+	// grew is when its last piece came.
+	grew time.Time
 
 	call *call
 	// approval is set for a request's card.
@@ -155,7 +157,7 @@ func (t *thread) addText(e event.Event) {
 		m = t.put(message{ID: e.ID, Role: roleAssistant, Name: e.By})
 		m.source, t.speaking = e.MessageID, m
 	}
-	m.text = append(m.text, e.Text...)
+	m.text, m.grew = append(m.text, e.Text...), e.At
 	t.touch(m)
 }
 
