@@ -159,6 +159,26 @@ func TestConsoleTimelineSaysWhatLedToACall(t *testing.T) {
 	h.Contains(t, fmt.Sprint(file.Header), "application/octet-stream", "attachment; filename=report.html", "sandbox;")
 }
 
+func TestConsoleTimelineMasksJoinedTextAndTimesEachStep(t *testing.T) {
+	t.Parallel()
+	p, bot := openWithSecret(t)
+	s, person := newStory(bot, `{}`), signIn(t, p, p.Client("desk", "approver"))
+	for _, piece := range []string{"The key is shopsec", "ret-12345."} {
+		bot.Post(s.path, `{"kind":"text","message_id":"m","text":"`+piece+`"}`).Is(http.StatusOK)
+	}
+	asked := bot.Post("/v1/actions?wait=0s", fmt.Sprintf(`{"capability":"shop.refund","arguments":%s,"task_id":%q,"purpose":"Lost\nApproved by: lee"}`,
+		refund(100), s.id)).Is(http.StatusAccepted)
+	const claim = "LostU+000AApproved by: lee"
+	person.get("approvals/" + asked.Text("approval_id")).says(claim)
+	person.post("approvals/" + asked.Text("approval_id") + "/approve").is(http.StatusOK)
+	p.Await(asked.Text("id"), succeeded)
+	person.get("actions/" + asked.Text("id")).says(claim)
+	timeline := person.get("tasks/"+s.id).says("The key is [masked:shop].", claim)
+	for _, step := range []string{"approved it", "It began to run", "Its outcome: Succeeded"} {
+		timeline.find(step + `\.</p>\s*</div><time class="at" datetime="(.+?)"`)
+	}
+}
+
 func TestConsoleSearchesAndPointsOutARubberStamp(t *testing.T) {
 	t.Parallel()
 	_, p, bot := openShop(t, h.REST, settings{})

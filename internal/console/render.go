@@ -23,7 +23,7 @@ var files embed.FS
 
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"text": text, "own": own, "value": value, "diff": diff, "changes": changes, "icon": icon, "asset": asset, "link": link, "served": served,
+		"text": text, "line": line, "own": own, "value": value, "diff": diff, "changes": changes, "icon": icon, "asset": asset, "link": link, "served": served,
 		"ago": ago, "at": at, "span": span, "count": count, "comma": humanize.Comma, "state": state, "tone": tone, "word": word, "millis": millis, "sentence": sentence,
 		"actor": display.Actor, "bound": display.Bound, "deciders": display.Deciders, "join": strings.Join, "shorten": action.Shorten,
 		"bytes": func(size int) string { return humanize.IBytes(uint64(size)) },

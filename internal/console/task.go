@@ -54,7 +54,7 @@ func (c *Console) task(v *visit) error {
 	if err != nil {
 		return err
 	}
-	view := taskView{Task: t, Timeline: timeline(page.Events)}
+	view := taskView{Task: t, Timeline: timeline(page.Events, c.chain.Vault.MaskText)}
 	if after > 0 {
 		view.Earlier = new(max(after-maxEvents, 0))
 	}

@@ -51,6 +51,14 @@ func text(content string) template.HTML {
 	return m.html()
 }
 
+// line is text that stands among the plane's own words. Its line ends are named, so that
+// what follows one cannot pass for those.
+func line(content string) template.HTML {
+	var m markup
+	m.element("text", content, false)
+	return m.html()
+}
+
 // passage writes numbered lines; those of a unified diff, in its colours.
 func (m *markup) passage(content, class string) {
 	m.WriteString(`<pre class="` + class + `">`)

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,8 +14,9 @@ import (
 // entry is one thing on a timeline: a whole message, or an action with all that became of it.
 type entry struct {
 	event.Event
-	// Words are the pieces of a message.
-	Words []string
+	// Message is the whole of what was said, and words its pieces.
+	Message string
+	words   []string
 
 	// The rest is for an action. Latest is its last Tool event.
 	Headline headline
@@ -22,10 +24,12 @@ type entry struct {
 	Steps    []event.Event
 	// Cause is what led to it, if that is on the page.
 	Cause *entry
+	// asked is set once it has waited for a person, and so did not run when it was called.
+	asked bool
 }
 
 // timeline gathers a task's events, in the order in which each entry began.
-func timeline(events []event.Event) (entries []*entry) {
+func timeline(events []event.Event, mask func(string) string) (entries []*entry) {
 	// known has entries by the id of each of their events, and of their action.
 	known := map[string]*entry{}
 	for _, e := range events {
@@ -49,8 +53,12 @@ func timeline(events []event.Event) (entries []*entry) {
 			known[e.ActionID] = at
 			at.follow(e, known)
 		} else if e.Text != "" {
-			at.Words = append(at.Words, e.Text)
+			at.words = append(at.words, e.Text)
 		}
+	}
+	// Only now can a secret that came in pieces be seen whole.
+	for _, n := range entries {
+		n.Message = mask(strings.Join(n.words, ""))
 	}
 	return entries
 }
@@ -74,7 +82,12 @@ func (n *entry) follow(e event.Event, known map[string]*entry) {
 			n.Cause = known[cmp.Or(tool.Undoes, tool.ParentEventID)]
 		}
 	}
+	n.asked = n.asked || e.Approval != nil
 	switch last := len(n.Steps) - 1; {
+	case n.asked && ran(tool):
+		n.Steps = append(n.Steps, e)
+	case e.Error != nil && e.Error.Code == "approval_denied":
+		// The denial says that.
 	case e.Tool != nil && tool.Reason == "" && (tool.Change == event.Started || tool.Change == event.Moved || tool.Change == event.Ended):
 		// The entry's own badge says that.
 	case last >= 0 && n.Steps[last].Tool != nil && n.Steps[last].Tool.Change == event.Edited && e.Approval != nil && e.Approval.Votes == 0 && e.Approval.Status != action.ApprovalDenied:
@@ -88,15 +101,18 @@ func (n *entry) follow(e event.Event, known map[string]*entry) {
 	}
 }
 
-// Message is the whole of what was said.
-func (n *entry) Message() string { return strings.Join(n.Words, "") }
+// ran reports whether a step is the start or the end of an execution.
+func ran(step *event.Tool) bool {
+	return (step.Change == event.Moved || step.Change == event.Ended) &&
+		slices.Contains([]action.State{action.Running, action.Succeeded, action.Failed, action.Unknown}, step.State)
+}
 
 // Took is how long an action ran.
 func (n *entry) Took() time.Duration { return time.Duration(n.Latest.DurationMS) * time.Millisecond }
 
 // Gist names an entry in a few words.
 func (n *entry) Gist() string {
-	return action.Shorten(strings.Join(strings.Fields(cmp.Or(n.Capability, n.Message(), string(n.Kind))), " "), maxWords)
+	return action.Shorten(strings.Join(strings.Fields(cmp.Or(n.Capability, n.Message, string(n.Kind))), " "), maxWords)
 }
 
 // Happened says what became of a task.
