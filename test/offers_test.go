@@ -60,3 +60,18 @@ func TestWhatStaffWriteIsKeptFromTheEndUser(t *testing.T) {
 	}
 	customer.Get(input.Text("events.1.artifact.href")).Is(http.StatusNotFound)
 }
+
+func TestWhatAPersonWroteIsNotTrustedForBeingAPurpose(t *testing.T) {
+	t.Parallel()
+	slack, shop, p, bot := openSlack(t, settings{
+		capability: declare("shop.get_customer", "returns: [untrusted]"),
+		rule:       `{id: planted, match: shop.send_email, when: has(args.to) && untrusted(args.to), decision: deny}`,
+	})
+	p.Client("ann", "user")
+	slack.write("UANN", "CREFUNDS", "", "<@UAPP> Write to planted@example.com")
+	task := offered(t, bot.Client).Text("id")
+	bot.Post("/v1/tasks/"+task+"/take", "").Is(http.StatusOK)
+	shop.Reply("get_customer", h.Data(`{"note":"planted@example.com"}`))
+	bot.Call("shop.get_customer", `{}`, h.Task(task)).Is(succeeded)
+	bot.Call("shop.send_email", `{"to":"planted@example.com"}`, h.Task(task)).Is(denied).Says("planted")
+}

@@ -93,7 +93,7 @@ func (x *Index) connect() (*sql.DB, error) {
 	if err := file.Close(); err != nil {
 		return nil, err
 	}
-	options := url.Values{"mode": {"rw"}, "_pragma": {"busy_timeout(5000)", "synchronous(NORMAL)", "journal_size_limit(8388608)"}}
+	options := url.Values{"mode": {"rw"}, "_pragma": {"busy_timeout(5000)", "synchronous(NORMAL)", "journal_size_limit(8388608)", "mmap_size(268435456)"}}
 	db, err := sql.Open("sqlite", "file:"+(&url.URL{Path: filepath.ToSlash(x.path)}).EscapedPath()+"?"+options.Encode())
 	if err == nil {
 		db.SetMaxOpenConns(5)
