@@ -2,6 +2,7 @@ package test
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -96,8 +97,11 @@ func TestPromise4GETChangesNothing(t *testing.T) {
 	before := p.Run("audit", "export")
 	for _, route := range routes {
 		method, path, _ := strings.Cut(route, " ")
+		if path == "/v1/events" {
+			continue // a stream, which has no end
+		}
 		response := admin.Get(strings.Replace(path, "{id}", asked.ID, 1))
-		if method == http.MethodPost && strings.Contains(path, "{id}") {
+		if method == http.MethodPost && strings.Contains(path, "{id}") && !slices.Contains(routes, "GET "+path) {
 			response.Is(http.StatusMethodNotAllowed)
 		}
 	}

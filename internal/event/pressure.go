@@ -74,7 +74,7 @@ func (r *Reader) merge(ctx context.Context, item Item) Item {
 		e, text = n, append(text, n.Text...)
 	}
 	if e.Seq != item.seq {
-		e.FirstSeq, e.Text = item.seq, string(text)
+		e.FirstSeq, e.Text = item.seq, r.streams.chain.Vault.MaskText(string(text)) // a secret may have come in pieces
 		item.Cursor, item.merged = e.Seq, &e
 	}
 	return item

@@ -93,6 +93,7 @@ func (x *Index) connect() (*sql.DB, error) {
 	if err := file.Close(); err != nil {
 		return nil, err
 	}
+	// Mapped, since a lookup in a large index reads pages that no cache of ours would hold.
 	options := url.Values{"mode": {"rw"}, "_pragma": {"busy_timeout(5000)", "synchronous(NORMAL)", "journal_size_limit(8388608)", "mmap_size(268435456)"}}
 	db, err := sql.Open("sqlite", "file:"+(&url.URL{Path: filepath.ToSlash(x.path)}).EscapedPath()+"?"+options.Encode())
 	if err == nil {

@@ -47,8 +47,8 @@ func (c *compiler) protectOperator() {
 		Reason: "That command acts as actionplane's operator, so only a person may run it.",
 	}}
 	for _, name := range []string{
-		"actions", "approvals", "approve", "audit", "call", "cancel", "changes", "console", "deny", "exec", "freeze", "grants", "hook", "init", "mcp",
-		"reload", "resolve", "sandboxes", "serve", "tail", "tasks", "token", "tools", "trace", "unfreeze", "uninstall",
+		"actions", "approvals", "approve", "audit", "call", "cancel", "changes", "channels", "console", "deny", "exec", "figures", "freeze", "grants",
+		"hook", "init", "mcp", "reload", "resolve", "sandboxes", "serve", "tail", "tasks", "token", "tools", "trace", "unfreeze", "uninstall",
 	} {
 		r.Commands, r.commands = append(r.Commands, "actionplane "+name), append(r.commands, bash.Words("actionplane", name))
 	}

@@ -3,9 +3,11 @@ package watch
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"actionplane/internal/sandbox/changes/glob"
@@ -99,7 +101,13 @@ func TestAMarkPartsEarlierChangesFromLaterOnes(t *testing.T) {
 
 func TestAFolderThatCannotBeListedIsAMatch(t *testing.T) {
 	if os.Geteuid() == 0 {
-		t.Skip("root can list any folder")
+		// Root can list any folder, so the test is run again as an ordinary user.
+		again := exec.Command("/proc/self/exe", "-test.v", "-test.run=^"+t.Name()+"$")
+		again.Dir, again.SysProcAttr = "/", &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+		if said, err := again.CombinedOutput(); err != nil || !strings.Contains(string(said), "--- PASS") {
+			t.Fatalf("%v\n%s", err, said)
+		}
+		return
 	}
 	dir, _, matches := start(t, "mkdir a b; touch a/.env b/.env; chmod 311 a", "**/.env")
 	Same(t, "at first", matches(), "a b/.env")
