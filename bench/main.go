@@ -49,12 +49,9 @@ func main() {
 	node := flag.String("node", "node", "the `program`, Node 22 or later, that runs sandbox-runtime")
 	actions := flag.Int("search", 0, "in place of the rest, time the lists and searches with 1,000 and with this `number` of actions")
 	keep := flag.String("keep", "", "keep the stores of -search in this `folder`, and use those that are there")
-	role := flag.String("role", "", "internal: be the echo server, or the baseline for this URL")
 	flag.Parse()
 	var err error
 	switch {
-	case *role != "":
-		err = play(*role)
 	case *actions != 0:
 		err = search(*binary, *keep, *actions, *rounds, *scale)
 	default:

@@ -30,6 +30,7 @@ policy:
 
 // rig is what every round shares: the binary, and the echo server behind both gateways.
 type rig struct {
+	peers       string
 	dir, binary string
 	echo        gateway
 }
@@ -57,19 +58,24 @@ func newRig(binary string) (*rig, error) {
 	if r.dir, err = os.MkdirTemp(cache, "actionplane-bench-"); err != nil {
 		return nil, err
 	}
-	if binary == "" {
+	r.peers = filepath.Join(r.dir, "peers")
+	if err = build(r.peers, "actionplane/bench/peers"); err == nil && binary == "" {
 		r.binary = filepath.Join(r.dir, "actionplane")
-		build := exec.Command("go", "build", "-o", r.binary, "actionplane/cmd/actionplane")
-		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-		err = build.Run()
+		err = build(r.binary, "actionplane/cmd/actionplane")
 	}
 	if err == nil {
-		r.echo, err = start(os.Args[0], "-role", "echo")
+		r.echo, err = start(r.peers, "echo")
 	}
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(r.dir))
 	}
 	return r, nil
+}
+
+func build(file, pkg string) error {
+	cmd := exec.Command("go", "build", "-o", file, pkg)
+	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	return cmd.Run()
 }
 
 func (r *rig) close() {
@@ -88,7 +94,7 @@ func removeAll(dir string) error {
 	return os.RemoveAll(dir)
 }
 
-func (r *rig) baseline() (gateway, error) { return start(os.Args[0], "-role", r.echo.base) }
+func (r *rig) baseline() (gateway, error) { return start(r.peers, r.echo.base) }
 
 func (r *rig) plane() (gateway, error) { return r.serve(fmt.Sprintf(config, r.echo.base)) }
 

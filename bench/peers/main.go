@@ -1,9 +1,12 @@
+// Command peers is the benchmark's echo server or, given its URL, the baseline. It is a
+// program of its own, so that the baseline carries none of actionplane's code.
 package main
 
 import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log"
 	"net"
 	"net/http"
 	"os"
@@ -15,8 +18,13 @@ import (
 const schema = `{"type":"object","required":["order_id","amount","note"],"additionalProperties":false,
 	"properties":{"order_id":{"type":"string"},"amount":{"type":"number","minimum":0},"note":{"type":"string"}}}`
 
-// play runs the echo server or, given its URL, the baseline. Both have sessions
-// and answer in JSON.
+func main() {
+	if err := play(os.Args[1]); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// play serves with sessions, and answers in JSON.
 func play(role string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
