@@ -13,19 +13,6 @@ import (
 
 const asAuthor = "export GIT_AUTHOR_NAME=a GIT_AUTHOR_EMAIL=a@example.com GIT_COMMITTER_NAME=a GIT_COMMITTER_EMAIL=a@example.com; set -e; "
 
-// hostSh runs a command outside, as the plane's user.
-func (w *workshop) hostSh(command string) string {
-	w.t.Helper()
-	cmd := exec.Command("/bin/sh", "-c", command)
-	cmd.Dir, cmd.Env = w.Dir, w.Env
-	w.Adopt(cmd)
-	output, err := cmd.CombinedOutput()
-	if err != nil {
-		w.t.Fatalf("%s: %v: %s", command, err, output)
-	}
-	return string(output)
-}
-
 func TestGitWorksInside(t *testing.T) {
 	t.Parallel()
 	h.NeedSandbox(t, "git")
@@ -35,7 +22,7 @@ func TestGitWorksInside(t *testing.T) {
 		w.does("file_edit", given{"path": "README", "old_text": "two", "new_text": "2"})
 		h.Contains(t, w.sh("git diff"), "-two\n+2\n")
 		h.Equal(t, "the log", w.sh(asAuthor+"git commit -qam second; git checkout -q main; git merge -q topic; git gc -q; git fsck; git log --format=%s"), "second\nfirst\n")
-		h.Equal(t, "on the host", w.hostSh("ls -A project"), "README\n")
+		h.Equal(t, "on the host", w.OnHost("ls -A project"), "README\n")
 	})
 }
 
@@ -46,11 +33,11 @@ func TestGitWorksInAWorktreeBehindALink(t *testing.T) {
 		for name, at := range map[string]string{"in place": "", "elsewhere": ", at: /workspace"} {
 			t.Run(name, func(t *testing.T) {
 				w := newWorkshop(t, "mounts: [{host: link"+at+"}]")
-				w.hostSh(asAuthor + "ln -s tree link; cd project; git init -q -b main; git add .; git commit -qm first; git worktree add -q ../tree; echo private >untracked")
+				w.OnHost(asAuthor + "ln -s tree link; cd project; git init -q -b main; git add .; git commit -qm first; git worktree add -q ../tree; echo private >untracked")
 				w.open(h.REST).does("file_write", given{"path": "new", "content": "x"})
 				h.Equal(t, "inside", w.sh(asAuthor+"git status -s; git add .; git commit -qm second; git log --format=%s"), "?? new\nsecond\nfirst\n")
 				w.sh("! cat " + filepath.Join(w.Dir, "project", "untracked"))
-				h.Equal(t, "on the host", w.hostSh("cd tree; git status -s; git log --all --format=%s"), "first\n")
+				h.Equal(t, "on the host", w.OnHost("cd tree; git status -s; git log --all --format=%s"), "first\n")
 			})
 		}
 	})

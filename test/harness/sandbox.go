@@ -3,6 +3,7 @@ package harness
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -93,4 +94,17 @@ func Processes(marker string) (count int) {
 		}
 	}
 	return count
+}
+
+// OnHost runs a script in the working folder, outside any sandbox, as the installation's user.
+func (p *Plane) OnHost(script string) string {
+	p.t.Helper()
+	cmd := exec.Command("/bin/sh", "-ec", script)
+	cmd.Dir, cmd.Env = p.Dir, p.Env
+	p.Adopt(cmd)
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		p.t.Fatalf("%s: %v\n%s", script, err, output)
+	}
+	return string(output)
 }
