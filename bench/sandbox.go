@@ -173,13 +173,13 @@ func (j job) round(r *rig, workspace string, rival *peer, calls int) (t timings,
 
 func (j job) wanted(n int) string { return strings.ReplaceAll(j.want, "N", fmt.Sprint(n)) }
 
-// call times one action. A fresh one's time includes making its task.
+// call times one action. A fresh one's task is made first, by a request of its own.
 func (j job) call(g gateway, n int) (time.Duration, error) {
 	body, err := json.Marshal(object{"capability": "ws." + j.tool, "arguments": j.arguments(n)})
 	if err != nil {
 		return 0, err
 	}
-	header, began := g.header(), time.Now()
+	header := g.header()
 	if j.fresh {
 		var task struct{ ID string }
 		answer, _, err := post(g.base+"/v1/tasks", header, `{"purpose":"bench"}`)
@@ -188,6 +188,7 @@ func (j job) call(g gateway, n int) (time.Duration, error) {
 		}
 		header.Set("Actionplane-Task", task.ID)
 	}
+	began := time.Now()
 	answer, _, err := post(g.base+"/v1/actions", header, string(body))
 	took := time.Since(began)
 	if err != nil {

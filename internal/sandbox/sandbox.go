@@ -146,14 +146,14 @@ func (r *run) sync() error {
 
 // start needs the lock.
 func (s *sandbox) start(e *Environment, g *ground, v Visit, hidden []string) (*run, error) {
-	if err := s.count(e, v.Action.Actor.Tenant); err != nil {
+	// Ending a jail takes the same locks of the kernel's as making one, so it goes second.
+	built := make(chan struct{})
+	defer close(built)
+	if err := s.count(e, v.Action.Actor.Tenant, built); err != nil {
 		return nil, err
 	}
 	s.renewed = time.Time{}
-	if err := s.renew(e, v); err != nil {
-		return nil, err
-	}
-	r, err := e.build(g, s.dir, hidden)
+	r, err := e.build(g, s.dir, hidden, func() error { return s.renew(e, v) })
 	if err != nil {
 		return nil, fmt.Errorf("the sandbox cannot be built: %w", err)
 	}
@@ -170,7 +170,7 @@ func (s *sandbox) start(e *Environment, g *ground, v Visit, hidden []string) (*r
 }
 
 // count takes a place among a tenant's running sandboxes, if need be from the one that has been idle longest.
-func (s *sandbox) count(e *Environment, tenant string) error {
+func (s *sandbox) count(e *Environment, tenant string, built <-chan struct{}) error {
 	k, own := s.keeper, pool{e.Name, tenant}
 	for {
 		var counted int
@@ -189,6 +189,7 @@ func (s *sandbox) count(e *Environment, tenant string) error {
 			counted, oldest.counted = counted-1, pool{}
 			k.work.Go(func() {
 				defer oldest.mu.Unlock()
+				<-built
 				oldest.stop()
 			})
 		}

@@ -15,10 +15,10 @@ import (
 
 // launch starts the helper and waits for its end. The kernel kills it when the thread
 // that started it goes, so this keeps that thread for as long.
-func (j *Jail) launch(launched chan<- error) {
+func (j *Jail) launch(tier Tier, launched chan<- error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	err := j.startHelper()
+	err := j.startHelper(tier)
 	if launched <- err; err != nil {
 		return
 	}
@@ -27,7 +27,7 @@ func (j *Jail) launch(launched chan<- error) {
 	close(j.exited)
 }
 
-func (j *Jail) startHelper() (err error) {
+func (j *Jail) startHelper(tier Tier) (err error) {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
 		return err
@@ -53,7 +53,7 @@ func (j *Jail) startHelper() (err error) {
 		sys.UseCgroupFD, sys.CgroupFD = true, j.cgroups.unified.fd
 	}
 	// Without namespaces the helper must outlive its owner, to end the commands itself.
-	if j.spec.Tier == Namespaces {
+	if tier == Namespaces {
 		sys.Pdeathsig = syscall.SIGKILL
 		sys.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
 			unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
@@ -71,7 +71,7 @@ func (j *Jail) startHelper() (err error) {
 		return err
 	}
 	j.helper, _ = os.FindProcess(pid) // it never fails on Unix
-	if j.spec.Tier == Namespaces {
+	if tier == Namespaces {
 		if err = mapIDs(pid); err != nil {
 			_ = j.helper.Kill()
 			_, _ = j.helper.Wait()

@@ -51,15 +51,12 @@ const (
 // New builds a jail. A limit that Probe finds unmet is left out; anything else that
 // cannot be done is an error.
 func New(spec Spec) (*Jail, error) {
-	if err := spec.check(); err != nil {
-		return nil, err
-	}
-	j := &Jail{spec: spec, exited: make(chan struct{}), done: make(chan struct{}), running: map[int]*Process{}}
+	j := &Jail{exited: make(chan struct{}), done: make(chan struct{}), running: map[int]*Process{}}
 	j.cgroups = newCgroups(spec.Limits)
 	// The helper takes longest to start, so all else is made ready meanwhile.
 	launched := make(chan error, 1)
-	go j.launch(launched)
-	request, err := j.prepare()
+	go j.launch(spec.Tier, launched)
+	request, err := j.prepare(&spec)
 	if failed := <-launched; failed != nil {
 		j.cgroups.remove()
 		return nil, fmt.Errorf("starting the sandbox's helper: %w", failed)
@@ -84,7 +81,16 @@ func New(spec Spec) (*Jail, error) {
 }
 
 // prepare makes the jail's folders, cgroups and plan.
-func (j *Jail) prepare() (*helper.Message, error) {
+func (j *Jail) prepare(spec *Spec) (*helper.Message, error) {
+	if spec.Complete != nil {
+		if err := spec.Complete(spec); err != nil {
+			return nil, err
+		}
+	}
+	if err := spec.check(); err != nil {
+		return nil, err
+	}
+	j.spec = *spec
 	tmp := filepath.Join(j.spec.Dir, "tmp")
 	stale := []string{tmp}
 	for _, m := range j.spec.Mounts {
