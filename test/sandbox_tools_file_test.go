@@ -84,10 +84,10 @@ func TestFileToolsWrite(t *testing.T) {
 		w.does("file_write", given{"path": "~/note", "content": "home"})
 		w.call("file_edit", given{"path": "dos.txt", "old_text": "a\nb", "new_text": "a\nnew\nb"}).Is(succeeded).Says("line 1")
 		h.Equal(t, "inside", w.sh(`echo ' more' >>link; cat link ~/note; stat -c ' %a %s' README; cmp dos.txt <(printf '\xef\xbb\xbfa\r\nnew\r\nb \xe9\r\n')`), "new more\nhome 751 0\n")
-		h.Equal(t, "under the overlay", w.OnHost("project/README"), "one\ntwo\nthree\n")
+		h.Equal(t, "under the overlay", w.hostFile("project/README"), "one\ntwo\nthree\n")
 
 		w.does("file_edit", given{"path": "/live/run.sh", "old_text": "old", "new_text": "new"})
-		h.Equal(t, "in place", w.OnHost("live/run.sh")+w.sh("ls -A /live; /live/run.sh"), "echo new"+"run.sh\nnew\n")
+		h.Equal(t, "in place", w.hostFile("live/run.sh")+w.sh("ls -A /live; /live/run.sh"), "echo new"+"run.sh\nnew\n")
 
 		for path, reason := range map[string]string{
 			"lib/b.txt": "/lib2 is read-only", "/usr/bin/new": "read-only", "pipe": "not a regular file", "made": "it is a folder", "new/": "cannot end in /",
@@ -116,7 +116,7 @@ func TestEditsOfOneFileDoNotLoseEachOther(t *testing.T) {
 		for _, outcome := range outcomes {
 			outcome().Is(succeeded)
 		}
-		h.Equal(t, "lines", strings.Count(w.OnHost("project/list"), "\n"), 17)
+		h.Equal(t, "lines", strings.Count(w.hostFile("project/list"), "\n"), 17)
 	})
 }
 

@@ -91,7 +91,7 @@ func (w *workshop) sh(command string) string {
 	return result.Text("stdout")
 }
 
-func (w *workshop) onHost(name string) string {
+func (w *workshop) hostFile(name string) string {
 	w.t.Helper()
 	content, err := os.ReadFile(filepath.Join(w.Dir, name))
 	h.Must(w.t, err)
