@@ -24,6 +24,8 @@ type family struct {
 	worker, threads int
 	// garbage is an estimate, in bytes.
 	garbage atomic.Int64
+	// ending is set before end kills, which it does ahead of taking the lock to mark the commands.
+	ending atomic.Bool
 
 	// mu is held to start, reap or signal a child, so that no pid is reused meanwhile.
 	mu sync.Mutex
@@ -105,6 +107,7 @@ func (f *family) collect() (events []Message, left bool) {
 			if status.Signaled() {
 				event.Number = 128 + int(status.Signal())
 			}
+			event.Killed = event.Killed || f.ending.Load() && event.Number == 128+int(unix.SIGKILL)
 			events = append(events, event)
 		}
 	}
@@ -153,6 +156,7 @@ func (f *family) everyone(signal unix.Signal) {
 
 // end kills all, and lets nothing start again.
 func (f *family) end() {
+	f.ending.Store(true)
 	f.everyone(unix.SIGKILL)
 	f.seize()
 	f.ended = true
