@@ -92,7 +92,7 @@ func (c *Chain) observe(a *action.Action, capability *registry.Capability, answe
 	case answer.Stopped != nil && !write && cancelled(answer.Stopped):
 		return c.unanswered(a, capability, answer.Stopped)
 	case answer.Stopped != nil:
-		o = cutShort(a, c.clean(answer.Stopped.Error(), maxText))
+		o = c.cutShort(a, answer.Stopped)
 	case failed && (!write || !resent && (answer.Clean || isSet(declared.CleanErrors))):
 		o = ended(action.Failed, action.SideEffectNone, action.FixArguments, action.CodeToolError, "The tool answered with an error, and changed nothing.")
 	case failed:

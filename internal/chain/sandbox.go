@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -49,14 +50,14 @@ func (c *Chain) cancelAsked(a *action.Action) bool {
 }
 
 // cutShort is the outcome of a built-in tool that was stopped.
-func cutShort(a *action.Action, cause string) outcome {
-	class := action.FixArguments
-	switch cause {
-	case errTimeout.Error():
+func (c *Chain) cutShort(a *action.Action, why error) outcome {
+	class, cause := action.FixArguments, c.clean(why.Error(), maxText)
+	switch {
+	case errors.Is(why, errTimeout):
 		cause = fmt.Sprintf("it ran past its timeout of %s", timeout(a))
-	case errCancelled.Error():
+	case errors.Is(why, errCancelled):
 		class, cause = action.Refused, "it was cancelled"
-	case errStopping.Error(), errCrashed.Error():
+	case errors.Is(why, errStopping), errors.Is(why, errCrashed):
 		class = action.Retryable
 	}
 	return ended(action.Failed, action.SideEffectPartial, class, action.CodeStopped,
@@ -74,7 +75,7 @@ func (c *Chain) crashed(a *action.Action) outcome {
 		return ended(action.Failed, action.SideEffectNone, action.Retryable, action.CodeStopped,
 			"The plane stopped half-way, and took back what had been done. The files are as they were. It is safe to try again.")
 	case a.Stoppable() && a.Effect == action.Reversible:
-		return cutShort(a, errCrashed.Error())
+		return c.cutShort(a, errCrashed)
 	}
 	return lost(a, errCrashed)
 }

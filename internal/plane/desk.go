@@ -1,6 +1,7 @@
 package plane
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -40,8 +41,9 @@ func (s setup) projectOf(dir string) string {
 	home, _ := os.UserHomeDir()
 	home, _ = filepath.EvalSymlinks(home) // without one, only the root ends the search
 	for above := dir; above != home && above != filepath.Dir(above); above = filepath.Dir(above) {
+		name := starterName(above)
 		_, err := os.Lstat(filepath.Join(above, ".git"))
-		if err == nil || slices.ContainsFunc(kept, func(k sandbox.Kept) bool { return k.Environment == starterName(above) }) {
+		if err == nil || slices.ContainsFunc(kept, func(k sandbox.Kept) bool { return k.Environment == name }) {
 			return above
 		}
 	}
@@ -101,12 +103,9 @@ func (p *Plane) desk(d Desk) (*wrapped, error) {
 	if err != nil {
 		return nil, err
 	}
-	name, place := "exec-"+c.Name, ""
-	if d.Sandbox != "" {
-		name, place = "exec-"+d.Sandbox, d.Sandbox
-	}
+	name := "exec-" + cmp.Or(d.Sandbox, c.Name)
 	life, end := context.WithCancelCause(context.Background())
-	source := p.toolsIn(c, builtin.Setting{Name: name, Sandbox: place}, func(setting builtin.Setting) []builtin.Tool { return p.streams.Tools(life, setting) })
+	source := p.toolsIn(c, builtin.Setting{Name: name, Sandbox: d.Sandbox}, func(setting builtin.Setting) []builtin.Tool { return p.streams.Tools(life, setting) })
 	source.Owner = identity.Operator().Key()
 
 	// The operator's own command asks nobody. What the environment's tools may not read, it may not either.
