@@ -59,7 +59,7 @@ func (c *compiler) protectOperator() {
 	}
 	for _, t := range c.policy.byID {
 		if t.tool.View == nil {
-			t.rules = append(t.rules, bound{r, always})
+			t.rules = append(t.rules, bound{rule: r, fixed: always})
 		}
 	}
 }

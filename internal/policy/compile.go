@@ -34,6 +34,8 @@ type bound struct {
 	*rule
 	// fixed is the value of the condition if the tool alone settles it.
 	fixed truth
+	// nth is the place of the condition among the tool's unsettled ones, from 1; or else 0.
+	nth int
 }
 
 // truth is the value of a condition, as far as it is known.
@@ -114,8 +116,9 @@ func (c *compiler) addTools() {
 			t.finder.Home, t.finder.Roots = tool.View.Home, []string{tool.View.Workdir}
 		}
 		t.takesCommand = sync.OnceValue(func() bool { return declaresCommand(t.tool) })
+		t.sieve = sync.OnceValue(func() *expr.Sieve { return expr.NewSieve(t.conditions) })
 		if tool.Hidden {
-			t.rules = append(t.rules, bound{hidden, always})
+			t.rules = append(t.rules, bound{rule: hidden, fixed: always})
 		}
 		c.policy.byID = append(c.policy.byID, t)
 		c.policy.tools[tool.ID] = t
@@ -134,7 +137,7 @@ func (c *compiler) addBuiltins() {
 		r := &rule{globs: paths.Under(file), Rule: config.Rule{ID: id, Paths: []string{file}, Decision: action.Deny, Reason: reason}}
 		for _, t := range c.policy.byID {
 			if reads || t.tool.Traits.Effect != action.Read {
-				t.rules = append(t.rules, bound{r, always})
+				t.rules = append(t.rules, bound{rule: r, fixed: always})
 			}
 		}
 	}
@@ -172,10 +175,13 @@ func (c *compiler) addRule(written config.Rule) {
 	}
 	var concerned []*Rules
 	for _, t := range tools {
-		b := bound{r, always}
+		b := bound{rule: r, fixed: always}
 		if r.when != nil && r.fault == nil {
 			b.fixed = r.when.settle(t)
-			t.readsActor = t.readsActor || b.fixed == unsettled && r.when.program.Reads("actor")
+		}
+		if b.fixed == unsettled {
+			t.conditions, t.readsActor = append(t.conditions, r.when.program), t.readsActor || r.when.program.Reads("actor")
+			b.nth = len(t.conditions)
 		}
 		if b.fixed != never {
 			concerned = append(concerned, t)

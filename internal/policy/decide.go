@@ -100,6 +100,10 @@ func (c *call) weigh(rules []bound, p *part, explanation *Explanation) verdicts 
 	v := verdicts{part: p}
 	var perhaps []*rule
 	for _, b := range rules {
+		if c.rulesOut(b) {
+			explanation.addRule(b.rule, bash.No, nil)
+			continue
+		}
 		h, err := c.fits(b, p)
 		if h.Answer == bash.Perhaps && b.ID == RuleOperator {
 			h.Answer = bash.No // or no config could allow a command with a variable

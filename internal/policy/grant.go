@@ -56,7 +56,7 @@ func (r *Rules) compileBound(b action.Bound) *rule {
 }
 
 func (r *Rules) within(compiled *rule, f *Facts) (bool, error) {
-	b, c := bound{compiled, always}, call{rules: r, facts: f}
+	b, c := bound{rule: compiled, fixed: always}, call{rules: r, facts: f}
 	if compiled.when != nil {
 		b.fixed = unsettled
 	}

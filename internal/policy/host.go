@@ -37,7 +37,7 @@ func (c *compiler) protectAgentSettings() {
 		if r.globs == nil {
 			r.globs, r.fault = paths.Compile(r.Paths, c.Dir, c.policy.home)
 		}
-		t.rules = append(t.rules, bound{r, always})
+		t.rules = append(t.rules, bound{rule: r, fixed: always})
 	}
 }
 

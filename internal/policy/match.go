@@ -19,6 +19,8 @@ type call struct {
 	scope *scope
 	// early is set before the preview.
 	early bool
+	// ruledOut says of each of the tool's conditions whether its sieve finds it false.
+	ruledOut []bool
 
 	search   paths.Search
 	found    paths.Found
@@ -77,16 +79,28 @@ func (c *call) matches(b bound, p *part) (hit, error) {
 	return h, nil
 }
 
+func (c *call) variables() *scope {
+	if c.scope == nil {
+		c.scope = c.rules.scope(c.facts)
+	}
+	return c.scope
+}
+
+// rulesOut reports whether the condition of one of the tool's rules is false on the face of it.
+func (c *call) rulesOut(b bound) bool {
+	if b.nth > 0 && c.ruledOut == nil {
+		c.ruledOut = c.rules.sieve().False(c.variables())
+	}
+	return b.nth > 0 && c.ruledOut[b.nth-1]
+}
+
 func (c *call) holds(b bound) (bool, error) {
 	if b.fixed != unsettled {
 		return true, nil
 	}
 	known, ok := c.conditions[b.rule]
 	if !ok {
-		if c.scope == nil {
-			c.scope = c.rules.scope(c.facts)
-		}
-		if known.holds, known.err = b.when.program.Bool(c.scope); c.conditions != nil {
+		if known.holds, known.err = b.when.program.Bool(c.variables()); c.conditions != nil {
 			c.conditions[b.rule] = known
 		}
 	}

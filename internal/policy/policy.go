@@ -18,6 +18,7 @@ import (
 
 	"actionplane/internal/action"
 	"actionplane/internal/config"
+	"actionplane/internal/policy/expr"
 	"actionplane/internal/policy/paths"
 )
 
@@ -157,7 +158,10 @@ type Rules struct {
 	takesCommand func() bool
 	// rules has the built-in ones first and the rest by id, so that the order
 	// in the file decides nothing.
-	rules      []bound
+	rules []bound
+	// conditions are those of the rules that the tool alone does not settle.
+	conditions []*expr.Program
+	sieve      func() *expr.Sieve
 	readsActor bool
 	reach      Reach     // of an unknown actor
 	budgets    []*budget // by id

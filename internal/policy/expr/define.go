@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"cel.dev/cel-go/checker"
+	"cel.dev/cel-go/common"
+
 	"actionplane/internal/config"
 )
 
@@ -63,8 +66,8 @@ func (d *Definitions) write(name string, within []string) (string, error) {
 	if at := slices.Index(within, name); at >= 0 {
 		return "", fmt.Errorf("%s is defined by itself: %s uses %s", name, strings.Join(within[at:], " uses "), name)
 	}
-	if parsed, issues := d.env.cel.Parse(name); issues.Err() == nil {
-		if _, unknown := d.env.check(parsed.NativeRep()); unknown == nil {
+	if parsed, faults := d.env.parser.Parse(common.NewTextSource(name)); len(faults.GetErrors()) == 0 {
+		if _, fault := checker.Check(parsed, common.NewTextSource(""), d.env.checker); len(fault.GetErrors()) == 0 {
 			return "", fmt.Errorf("%s has a meaning already, and cannot be defined", name)
 		}
 	}

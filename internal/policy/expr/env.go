@@ -7,6 +7,7 @@ package expr
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -21,15 +22,19 @@ import (
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/stdlib"
 	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
+	"cel.dev/cel-go/parser"
 )
 
 // Env is the language with a set of variables. It is safe for concurrent use.
 type Env struct {
-	cel       *cel.Env
-	checker   *checker.Env
-	variables map[string]*Shape
-	tokens    *regexp.Regexp
+	cel         *cel.Env
+	parser      *parser.Parser
+	checker     *checker.Env
+	variables   map[string]*Shape
+	tokens      *regexp.Regexp
+	comparisons map[string]func(a, b ref.Val) ref.Val
 }
 
 // NewEnv declares the variables. One with a nil shape may hold anything.
@@ -65,6 +70,11 @@ func NewEnv(variables map[string]*Shape) (*Env, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The parser that cel.Env has takes ten times as long, and keeps megabytes of tables.
+	parse, err := parser.NewParser(parser.EnablePrattParser(true), parser.Macros(env.Macros()...), parser.EnableOptionalSyntax(true), parser.EnableIdentEscapeSyntax(true))
+	if err != nil {
+		return nil, err
+	}
 	// A checker of our own can check a tree again without parsing it again.
 	check, err := checker.NewEnv(env.Container, env.CELTypeProvider())
 	if err != nil {
@@ -73,7 +83,7 @@ func NewEnv(variables map[string]*Shape) (*Env, error) {
 	err = errors.Join(
 		check.AddIdents(slices.Concat(stdlib.Types(), env.Variables())...),
 		check.AddFunctions(slices.Collect(maps.Values(env.Functions()))...))
-	return &Env{cel: env, checker: check, variables: variables, tokens: regexp.MustCompile(tokens)}, err
+	return &Env{cel: env, parser: parse, checker: check, variables: variables, tokens: regexp.MustCompile(tokens), comparisons: comparisons()}, err
 }
 
 // tokens matches numbers, and whatever else can hold a digit.
@@ -101,12 +111,13 @@ func (e *Env) quoteNumbers(text string) string {
 
 // parse reads an expression, and refuses what would bring a float back.
 func (e *Env) parse(text string) (*ast.AST, error) {
-	parsed, issues := e.cel.Parse(e.quoteNumbers(text))
-	if issues.Err() != nil {
-		return nil, errors.New(issues.Errors()[0].Message)
+	source := common.NewTextSource(e.quoteNumbers(text))
+	parsed, faults := e.parser.Parse(source)
+	if all := faults.GetErrors(); len(all) > 0 {
+		return nil, errors.New(all[0].Message + place(source, all[0].Location))
 	}
 	var err error
-	visit(parsed.NativeRep().Expr(), func(node ast.Expr) {
+	visit(parsed.Expr(), func(node ast.Expr) {
 		switch node.Kind() {
 		case ast.LiteralKind:
 			if t := node.AsLiteral().Type(); t == types.DoubleType || t == types.UintType {
@@ -129,7 +140,16 @@ func (e *Env) parse(text string) (*ast.AST, error) {
 			}
 		}
 	})
-	return parsed.NativeRep(), err
+	return parsed, err
+}
+
+// place quotes what starts where the parser stopped, which its messages leave out.
+func place(source common.Source, at common.Location) string {
+	line, _ := source.Snippet(at.Line())
+	if runes := []rune(line); at.Column() >= 0 && at.Column() < len(runes) {
+		return fmt.Sprintf(", at %.20q", string(runes[at.Column():]))
+	}
+	return ""
 }
 
 // check type-checks a tree, which it takes over.

@@ -3,15 +3,18 @@ package expr
 import (
 	"bytes"
 	"math/big"
+	"strings"
 	"testing"
 
+	"cel.dev/cel-go/common"
+	"cel.dev/cel-go/common/debug"
 	"cel.dev/cel-go/interpreter"
 
 	"actionplane/internal/config"
 	"actionplane/internal/rawjson"
 )
 
-func newEnv(f *testing.F) *Env {
+func newEnv(f testing.TB) *Env {
 	env, err := NewEnv(map[string]*Shape{"args": nil})
 	if err != nil {
 		f.Fatal(err)
@@ -53,6 +56,30 @@ func FuzzExpression(f *testing.F) {
 		}
 		if err != nil || !bytes.Equal(named, direct) {
 			t.Fatalf("%s gives %s, and by a name %s, %v", text, direct, named, err)
+		}
+	})
+}
+
+// The parser in use reads what CEL's generated one does, as the same expression, and nothing else.
+func FuzzParsersAgree(f *testing.F) {
+	for _, seed := range []string{
+		`a || b && !c ? d.?e[?0] : -1 - -f in [?g, {?"h": 2}]`, `a.all(x, has(x.y) != x < 2 * 3 % 4) // why`, "a.`b-c`.d(r'\\', b'\\x00', '''\\u00e9''')",
+		`!!a == --b`, `.a.optMap(x, x)`, `a ? b`, `[1,]`, `a.in`, `a b`,
+	} {
+		f.Add(seed)
+	}
+	env := newEnv(f)
+	f.Fuzz(func(t *testing.T, text string) {
+		if len(text) > 200 || strings.Contains(text, "0X") { // it nests deeper, and takes 0X1 for 0x1
+			return
+		}
+		text = env.quoteNumbers(text)
+		want, issues := env.cel.Parse(text)
+		got, faults := env.parser.Parse(common.NewTextSource(text))
+		if refused := len(faults.GetErrors()) > 0; refused != (issues.Err() != nil) {
+			t.Fatalf("%q: %s, and by the generated parser: %v", text, faults.ToDisplayString(), issues.Err())
+		} else if !refused && debug.ToDebugString(got.Expr()) != debug.ToDebugString(want.NativeRep().Expr()) {
+			t.Fatalf("%q is %s, and by the generated parser %s", text, debug.ToDebugString(got.Expr()), debug.ToDebugString(want.NativeRep().Expr()))
 		}
 	})
 }

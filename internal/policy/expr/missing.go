@@ -30,7 +30,7 @@ func UnknownFor(err error) ref.Val {
 	if missing, named := errors.AsType[Missing](err); named {
 		return missing.Value()
 	}
-	return types.NewUnknown(0, nil)
+	return unknown
 }
 
 // Lacking returns the ErrUnknown of a value that is not known, or else nil.

@@ -46,7 +46,9 @@ func failure(format string, args ...any) ref.Val { return Failure(fmt.Errorf(for
 type harmless struct{ error }
 
 // Unknown is the value of a variable that is not known yet.
-func Unknown() any { return types.NewUnknown(0, nil) }
+func Unknown() any { return unknown }
+
+var unknown = types.NewUnknown(0, nil)
 
 // ErrUnknown means that the answer depends on an Unknown variable.
 var ErrUnknown = errors.New("the answer depends on what is not known yet")
@@ -162,8 +164,8 @@ func (p *Program) eval(vars Vars) (ref.Val, error) {
 	if err != nil {
 		return nil, p.explain(err)
 	}
-	if unknown, ok := value.(*types.Unknown); ok {
-		return nil, unknownError(unknown)
+	if err := Lacking(value); err != nil {
+		return nil, err
 	}
 	return value, nil
 }
