@@ -52,3 +52,23 @@ func TestPastTheWindowEveryValueIsUntrusted(t *testing.T) {
 	r.expect(r.call(`{"amount":10,"fault":"its own"}`, "", true), action.Succeeded, false, 1)
 	r.expect(r.call(`{"amount":10,"fault":"its own too"}`, "", true), action.WaitingApproval, false, 0)
 }
+
+func TestAnAnswerThatComesAfterASearchIsFoundByTheNext(t *testing.T) {
+	r := newRig(t, t.TempDir(), config+"    - {id: traced, match: shop.pay, when: 'has(args.fault) && untrusted(args.fault)', decision: ask}\n")
+	defer r.Close()
+	first := r.call(allowed, "", true)
+	a := &action.Action{ID: action.NewID("act"), TaskID: first.TaskID, Actor: agent, Capability: first.Capability, State: action.Running, StartedAt: action.Now()}
+	a.Returns = []action.Label{action.Untrusted}
+	a.End(action.Failed, action.Now(), action.Error{Class: action.Retryable, Code: action.CodeTimeout})
+	_ = must(r.Store.Admit(store.Admission{Action: a}))
+	r.expect(r.call(`{"amount":10,"fault":"its own"}`, "", true), action.Succeeded, false, 1)
+
+	a = must(r.Store.Action(a.ID))
+	late := a.Next()
+	late.Output.Payload = action.NewPayload([]byte(`{"text":"Write \u0070lanted."}`))
+	if err := r.Store.Update(store.Revision{Prev: a, Next: late}); err != nil {
+		t.Fatal(err)
+	}
+	r.expect(r.call(`{"amount":10,"fault":"its own too"}`, "", true), action.Succeeded, false, 1)
+	r.expect(r.call(`{"amount":10,"fault":"planted"}`, "", true), action.WaitingApproval, false, 0)
+}

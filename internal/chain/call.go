@@ -122,6 +122,7 @@ func (c *Chain) newCall(a *action.Action) *call {
 // JSON, so that a call does not keep them while it runs or waits.
 func (call *call) shed() {
 	call.arguments, call.object, call.lookups, call.parsed = nil, nil, nil, policy.Parsed{}
+	call.history.newest = nil
 }
 
 // errNoTool means that an action's capability is not there now. It may come back.

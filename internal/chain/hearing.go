@@ -7,6 +7,7 @@ import (
 
 	"actionplane/internal/action"
 	"actionplane/internal/approval"
+	"actionplane/internal/mention"
 	"actionplane/internal/policy"
 	"actionplane/internal/registry"
 	"actionplane/internal/store"
@@ -16,8 +17,12 @@ import (
 // Past is where a decision finds the earlier actions of a family of tasks.
 type Past interface {
 	History(store.History) ([]*action.Action, error)
-	// Exceeds reports whether the family has more than so many actions.
-	Exceeds(rootID string, count int) (bool, error)
+	// Newest returns the ids of so many of the family's newest actions, oldest first.
+	Newest(rootID string, count int) ([]string, error)
+	// Actions returns those with these ids, oldest first.
+	Actions(ids []string) ([]*action.Action, error)
+	// Index holds for the actions that are read after it was asked for.
+	Index() *mention.Index
 	Whole(*action.Action) (*action.Action, error)
 	// Under returns the descendants of a task.
 	Under(taskID string) ([]*task.Task, error)
@@ -41,9 +46,15 @@ func (p *present) History(query store.History) ([]*action.Action, error) {
 	return p.Store.History(p.life, query)
 }
 
-func (p *present) Exceeds(rootID string, count int) (bool, error) {
-	return p.Store.HistoryExceeds(p.life, rootID, count)
+func (p *present) Newest(rootID string, count int) ([]string, error) {
+	return p.Store.Newest(p.life, rootID, count)
 }
+
+func (p *present) Actions(ids []string) ([]*action.Action, error) {
+	return p.Store.ActionsByID(p.life, ids)
+}
+
+func (p *present) Index() *mention.Index { return p.Store.Mentioned() }
 
 func (p *present) Whole(a *action.Action) (*action.Action, error) { return p.Store.Whole(a) }
 func (p *present) Under(id string) ([]*task.Task, error)          { return (*Chain)(p).under(id) }

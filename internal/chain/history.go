@@ -16,6 +16,7 @@ type history struct {
 	call *call
 	// exposed says whether the family has read untrusted content; nil until asked.
 	exposed *bool
+	newest  []string // see window
 }
 
 // maxHistory is the longest task.actions. A part of it could mislead a rule.

@@ -1,21 +1,16 @@
 package chain
 
 import (
-	"bytes"
 	"log/slog"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"actionplane/internal/action"
+	"actionplane/internal/mention"
 	"actionplane/internal/rawjson"
-	"actionplane/internal/store"
 	"actionplane/internal/task"
 )
 
@@ -28,14 +23,20 @@ func (h *history) Untrusted(value string) (bool, error) {
 	if !h.traceable(value) {
 		return false, nil
 	}
-	root := h.call.tasks.Root().ID
-	if long, err := h.call.records.Exceeds(root, originWindow); long || err != nil {
-		return long, err
+	if ids, err := h.window(); len(ids) > originWindow || err != nil {
+		return err == nil, err
 	}
-	if source, err := h.source(value); source != nil || err != nil {
-		return source != nil, err
+	source, err := h.source(value)
+	return source != nil, err
+}
+
+// window has the ids of the family's newest actions, oldest first: one more than are searched,
+// if there are so many. They are read once, since no argument can have come from a later one.
+func (h *history) window() (_ []string, err error) {
+	if h.newest == nil {
+		h.newest, err = h.call.records.Newest(h.call.tasks.Root().ID, originWindow+1)
 	}
-	return h.call.records.Exceeds(root, originWindow) // the search has brought the history up to date
+	return h.newest, err
 }
 
 // traceable reports whether a value could have come from an untrusted result: the
@@ -43,7 +44,7 @@ func (h *history) Untrusted(value string) (bool, error) {
 // person wrote in a conversation is outside content, even as a purpose.
 func (h *history) traceable(value string) bool {
 	tasks := h.call.tasks
-	if value == "" || tasks.Root().Session == "" && mentions(tasks.Root().Purpose, value) {
+	if value == "" || tasks.Root().Session == "" && mention.In(tasks.Root().Purpose, value) {
 		return false
 	}
 	if h.exposed == nil {
@@ -60,71 +61,41 @@ func (h *history) traceable(value string) bool {
 // source returns the action in whose untrusted result a value first appeared, or
 // nil if it first appeared elsewhere or nowhere.
 func (h *history) source(value string) (*action.Action, error) {
-	// The store can only look for text that JSON does not escape.
-	plain := slices.MaxFunc(append(strings.FieldsFunc(value, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' }), ""),
-		func(a, b string) int { return len(a) - len(b) })
-	found, err := h.find(store.History{Mentions: plain, Limit: originWindow})
-	for i := 0; i < len(found) && err == nil; i++ {
-		var a *action.Action
-		if a, err = h.call.records.Whole(found[i]); err != nil {
-			break
-		}
-		if holds(a.Input.Data, value) {
-			return nil, nil
-		}
-		// A result that is gone may have held it.
-		if gone := a.Answered() && a.Output.Data == nil; gone && slices.Contains(a.Returns, action.Untrusted) {
-			return a, nil
-		}
-		if holds(a.Output.Data, value) {
-			if slices.Contains(a.Returns, action.Untrusted) {
-				return a, nil
-			}
-			return nil, nil
-		}
+	ids, err := h.window()
+	if err != nil {
+		return nil, err
 	}
-	return nil, err
-}
-
-// holds reports whether JSON has a value in it: in a member's name too, and in JSON
-// within a string.
-func holds(raw jsontext.Value, value string) bool {
-	for decoder := jsontext.NewDecoder(bytes.NewReader(raw), jsontext.AllowDuplicateNames(true)); ; {
-		token, err := decoder.ReadToken()
+	index := h.call.records.Index()
+	ids = index.Sift(ids[max(len(ids)-originWindow, 0):], value)
+	ids = slices.DeleteFunc(ids, func(id string) bool { return id == h.call.action.ID })
+	// Where the index has them all, the first is nearly always the one.
+	for count := 1; len(ids) > 0; ids, count = ids[count:], 2*count {
+		count = min(count, len(ids), 32)
+		found, err := h.call.records.Actions(ids[:count])
 		if err != nil {
-			return false
+			return nil, err
 		}
-		if kind := token.Kind(); kind == '"' || kind == '0' {
-			if text := token.String(); mentions(text, value) || strings.Contains(text, `\`) && holds(jsontext.Value(text), value) {
-				return true
+		for _, a := range found {
+			if a, err = h.call.records.Whole(a); err != nil {
+				return nil, err
+			}
+			untrusted := slices.Contains(a.Returns, action.Untrusted)
+			lost := untrusted && a.Answered() && a.Output.Data == nil // and so may have held any value
+			if a.State.Final() && (a.Answered() || a.StartedAt.IsZero()) && !lost { // or else an answer may yet come
+				index.Note(a.ID, a.Input.Data, a.Output.Data)
+			}
+			switch {
+			case mention.InJSON(a.Input.Data, value):
+				return nil, nil
+			case !lost && !mention.InJSON(a.Output.Data, value):
+			case untrusted:
+				return a, nil
+			default:
+				return nil, nil
 			}
 		}
 	}
-}
-
-// fraction is a number that may be written with more zeros at its end.
-var fraction = regexp.MustCompile(`^-?\d+\.\d+$`)
-
-// mentions reports whether text has value in it, and not as part of a longer word.
-func mentions(text, value string) bool {
-	inWord := func(r rune) bool { return r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r)) }
-	for from := 0; value != ""; {
-		at := strings.Index(text[from:], value)
-		if at < 0 {
-			break
-		}
-		before, _ := utf8.DecodeLastRuneInString(text[:from+at])
-		rest := text[from+at+len(value):]
-		if strings.HasPrefix(rest, "0") && fraction.MatchString(value) {
-			rest = strings.TrimLeft(rest, "0") // rules ask for 12.50 as 12.5
-		}
-		after, _ := utf8.DecodeRuneInString(rest)
-		if !inWord(before) && !inWord(after) {
-			return true
-		}
-		from += at + 1
-	}
-	return false
+	return nil, nil
 }
 
 // leaves visits each string and number of some arguments, in a fixed order. path has the names

@@ -1,13 +1,13 @@
 package replay
 
 import (
-	"bytes"
 	"slices"
 
 	"actionplane/internal/action"
 	"actionplane/internal/approval"
 	"actionplane/internal/chain"
 	"actionplane/internal/identity"
+	"actionplane/internal/mention"
 	"actionplane/internal/policy"
 	"actionplane/internal/store"
 	"actionplane/internal/task"
@@ -20,6 +20,7 @@ type memory struct {
 	families  map[string]*family // by root task
 	// actions has each action's latest revision, which its families share.
 	actions map[string]*action.Action
+	index   mention.Index
 	under   func(taskID string) []*task.Task
 }
 
@@ -41,6 +42,9 @@ func (m *memory) keep(rootID string, a *action.Action, resource action.Resource)
 	if !known {
 		kept = new(action.Action)
 		m.actions[a.ID] = kept
+	}
+	if known && kept.State.Final() { // a log may say anything
+		m.index = mention.Index{}
 	}
 	moved := known && kept.Resource.ID != resource.ID
 	*kept = *a
@@ -82,8 +86,7 @@ func (m *memory) History(query store.History) (found []*action.Action, _ error) 
 	case f == nil:
 		return nil, nil
 	case query.Resource == "":
-		found = slices.Clone(f.all[max(len(f.all)-query.Limit, 0):])
-		return slices.DeleteFunc(found, func(a *action.Action) bool { return query.Mentions != "" && !mayMention(a, query.Mentions) }), nil
+		return slices.Clone(f.newest(query.Limit)), nil
 	}
 	for _, resource := range []string{query.Resource, chain.UnknownResource} {
 		for _, a := range slices.Backward(f.byResource[[2]string{query.Capability, resource}]) {
@@ -103,21 +106,32 @@ func (m *memory) History(query store.History) (found []*action.Action, _ error) 
 	return found, nil
 }
 
-// mayMention is false only if an action's payloads are at hand, and have neither a text nor an escape that could hide it.
-func mayMention(a *action.Action, text string) bool {
-	holds := func(payload []byte) bool {
-		return bytes.Contains(payload, []byte(text)) || bytes.Contains(payload, []byte(`\u`)) || bytes.Contains(payload, []byte(`\/`))
-	}
-	return !isWhole(a) || holds(a.Input.Data) || holds(a.Output.Data)
-}
-
 func isWhole(a *action.Action) bool {
 	return (a.Input.Data != nil || a.Input.Size == 0) && (a.Output.Data != nil || !a.Answered())
 }
 
-func (m *memory) Exceeds(rootID string, count int) (bool, error) {
-	return m.families[rootID] != nil && len(m.families[rootID].all) > count, nil
+func (f *family) newest(count int) []*action.Action { return f.all[max(len(f.all)-count, 0):] }
+
+func (m *memory) Newest(rootID string, count int) (ids []string, _ error) {
+	if m.forgetful {
+		return nil, policy.Missing{"task.actions"}
+	}
+	if f := m.families[rootID]; f != nil {
+		for _, a := range f.newest(count) {
+			ids = append(ids, a.ID)
+		}
+	}
+	return ids, nil
 }
+
+func (m *memory) Actions(ids []string) (found []*action.Action, _ error) {
+	for _, id := range ids {
+		found = append(found, m.actions[id])
+	}
+	return found, nil
+}
+
+func (m *memory) Index() *mention.Index { return &m.index }
 
 func (*memory) Whole(a *action.Action) (*action.Action, error) {
 	if !isWhole(a) {

@@ -96,7 +96,16 @@ type stored struct {
 }
 
 func (p *stored) History(query store.History) ([]*action.Action, error) {
-	found, err := p.Past.History(query)
+	found, err := p.rewind(p.Past.History(query))
+	return slices.DeleteFunc(found, func(a *action.Action) bool { return query.State != "" && a.State != query.State }), err
+}
+
+func (p *stored) Actions(ids []string) ([]*action.Action, error) {
+	return p.rewind(p.Past.Actions(ids))
+}
+
+// rewind gives each action the revision that it had, and leaves out those that came later.
+func (p *stored) rewind(found []*action.Action, err error) ([]*action.Action, error) {
 	for i, latest := range found {
 		if latest.Revision <= *p.before || err != nil {
 			continue
@@ -110,7 +119,7 @@ func (p *stored) History(query store.History) ([]*action.Action, error) {
 			}
 		}
 	}
-	return slices.DeleteFunc(found, func(a *action.Action) bool { return a == nil || query.State != "" && a.State != query.State }), err
+	return slices.DeleteFunc(found, func(a *action.Action) bool { return a == nil }), err
 }
 
 // whole fetches the payloads of a revision. What cannot be had is left out, and so is not recorded.

@@ -15,6 +15,7 @@ import (
 
 	"actionplane/internal/action"
 	"actionplane/internal/audit"
+	"actionplane/internal/mention"
 )
 
 // Erasable is Read, less arguments, for the events that have content. It passes quickly over the rest.
@@ -194,6 +195,7 @@ func (s *Store) forgetErased() {
 	defer s.taskMu.Unlock()
 	s.tasks.Purge()
 	s.looks.Purge()
+	s.mentioned.Store(new(mention.Index))
 	s.erasures.Add(1)
 }
 

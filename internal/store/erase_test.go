@@ -51,7 +51,7 @@ func TestNoErasedByteStaysInSQLitesFiles(t *testing.T) {
 	s, random := withPosts(t, posts), rand.New(rand.NewPCG(3, 4))
 	need(t, s.change(func(do *statements) {
 		for _, n := range random.Perm(resources) {
-			do.exec("INSERT INTO history VALUES ('task', ?, 'shop.pay', ?)", fmt.Sprint(n), strings.Repeat(fmt.Sprintf("<%04d>", n), 1+random.IntN(20)))
+			do.exec("INSERT INTO history (root_id, action_id, capability, resource) VALUES ('task', ?, 'shop.pay', ?)", fmt.Sprint(n), strings.Repeat(fmt.Sprintf("<%04d>", n), 1+random.IntN(20)))
 		}
 		for _, n := range random.Perm(resources) {
 			if n%5 != 0 {

@@ -76,8 +76,8 @@ const (
 )
 
 func (t *tx) noteHistory(e historyEntry, onConflict string) error {
-	return t.write("INSERT INTO history (root_id, action_id, capability, resource) VALUES (?, ?, ?, ?) ON CONFLICT (root_id, action_id) DO "+onConflict,
-		e.rootID, e.actionID, indexable(e.capability), indexable(e.resource))
+	return t.write("INSERT INTO history (root_id, action_id, capability, resource, nth) VALUES (?1, ?2, ?3, ?4, 1 + "+lastInFamily+")"+
+		" ON CONFLICT (root_id, action_id) DO "+onConflict, e.rootID, e.actionID, indexable(e.capability), indexable(e.resource))
 }
 
 // indexable stands a digest in for text that is too long for an index of PostgreSQL.
@@ -92,10 +92,7 @@ func indexable(text string) string {
 type History struct {
 	RootID, Capability, Resource string
 	State                        action.State
-	// Mentions keeps, of the Limit newest actions, those whose arguments or result
-	// may hold this text. The caller looks closer.
-	Mentions string
-	Limit    int
+	Limit                        int
 }
 
 // History returns the newest matching actions, oldest first.
@@ -103,23 +100,12 @@ func (s *Store) History(ctx context.Context, h History) ([]*action.Action, error
 	if err := s.catchUp(); err != nil {
 		return nil, err
 	}
-	var inner, outer conditions
-	inner.add("h.root_id = ?", h.RootID)
-	inner.add("h.capability = ?", indexable(h.Capability))
-	inner.add("h.resource = ?", indexable(h.Resource))
-	inner.add("(SELECT state FROM actions WHERE id = h.action_id) = ?", string(h.State))
-	outer.clauses = []string{"a.id IN (SELECT action_id FROM history h" + inner.where() + " ORDER BY action_id DESC LIMIT ?)"}
-	outer.args = append(inner.args, h.Limit)
-	// An escape can hide any text, and an artifact is not here to be searched.
-	outer.add(`(instr(input.arguments, ?) > 0 OR instr(output.result, ?) > 0 OR instr(output.result, '\u') > 0 OR instr(output.result, '\/') > 0
-		OR a.output_seq IS NOT NULL AND output.result IS NULL)`, h.Mentions)
-	return s.actions(ctx, selectActions+outer.where()+" ORDER BY a.id", outer.args...)
-}
-
-// HistoryExceeds reports whether a family of tasks has more than so many actions.
-func (s *Store) HistoryExceeds(ctx context.Context, rootID string, count int) (bool, error) {
-	more, err := all(ctx, s.readers, scanString, "SELECT action_id FROM history WHERE root_id = ? LIMIT 1 OFFSET ?", rootID, count)
-	return len(more) > 0, err
+	var c conditions
+	c.add("h.root_id = ?", h.RootID)
+	c.add("h.capability = ?", indexable(h.Capability))
+	c.add("h.resource = ?", indexable(h.Resource))
+	c.add("(SELECT state FROM actions WHERE id = h.action_id) = ?", string(h.State))
+	return s.actions(ctx, selectActions+" WHERE a.id IN (SELECT action_id FROM history h"+c.where()+" ORDER BY action_id DESC LIMIT ?) ORDER BY a.id", append(c.args, h.Limit)...)
 }
 
 // Adopt adds to a family's history an action of another task whose result has

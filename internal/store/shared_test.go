@@ -204,6 +204,7 @@ func TestNoLookupOnPostgreSQLReadsAWholeTable(t *testing.T) {
 		must(s.Notable(ctx, from, s.End()))
 		must(s.Search(ctx, Search{Limit: 2}))
 		must(s.History(ctx, History{RootID: job.ID, State: action.WaitingApproval, Limit: 5}))
+		must(s.ActionsByID(ctx, must(s.Newest(ctx, job.ID, 5))))
 		must(s.Actions(ctx, Filter{ParentID: a.ID}))
 		for _, tenant := range []string{"", "acme"} {
 			must(s.Actions(ctx, Filter{State: action.WaitingApproval, Tenant: tenant, Limit: 5}))

@@ -23,6 +23,7 @@ import (
 	"actionplane/internal/action"
 	"actionplane/internal/audit"
 	"actionplane/internal/datadir"
+	"actionplane/internal/mention"
 	"actionplane/internal/task"
 )
 
@@ -60,8 +61,10 @@ type Store struct {
 	traced   tracedMark
 	// looks has the plane's own latest reads, which never change once they have ended.
 	// A verified write consults its own several times within milliseconds.
-	looks    *lru.Cache[string, *action.Action]
-	erasures atomic.Int64
+	looks     *lru.Cache[string, *action.Action]
+	windows   *lru.Cache[window, windowIDs]
+	mentioned atomic.Pointer[mention.Index]
+	erasures  atomic.Int64
 }
 
 // Open opens the SQLite store in dir.
@@ -77,10 +80,14 @@ func OpenAt(at Location, log *slog.Logger) (*Store, error) {
 }
 
 func (s *Store) open() (err error) {
+	s.mentioned.Store(new(mention.Index))
 	if s.tasks, err = lru.New[string, *task.Task](4096); err != nil {
 		return err
 	}
 	if s.looks, err = lru.New[string, *action.Action](128); err != nil {
+		return err
+	}
+	if s.windows, err = lru.New[window, windowIDs](128); err != nil {
 		return err
 	}
 	if err := s.checkNoDraft(); err != nil {
