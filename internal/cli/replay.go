@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"reflect"
-	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -32,7 +31,7 @@ func (a *app) replayCommand() *cobra.Command {
 	var limit int
 	times := filters{}
 	c := command("replay [FILE...]", "Decide recorded calls again under a candidate policy, and list what would change", 0, -1, func(ctx context.Context, paths []string) error {
-		defer runtime.KeepAlive(ballast())
+		allowHeap(offlineHeap)
 		if err := errors.Join(times.parse("since", &options.Since), times.parse("until", &options.Until), times.parse("now", &options.Now)); err != nil {
 			return err
 		}
