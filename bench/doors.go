@@ -16,7 +16,7 @@ func init() {
 	}
 	var none target
 	mcp, stdio, rest, fewerWrites := through(mcpCaller), through(stdioCaller), through(restCaller), scenario{"write", 32, 8000, small}
-	door(doors, "MCP write, 32 clients", atMost(1.15), manyWrites, mcp, cpuRow, memoryRow)
+	door(doors, "MCP write, 32 clients", atMost(1.15), manyWrites, mcp, cpuRow, memoryRow, dataRow)
 	door(doors, "MCP read, 32 clients", none, scenario{"read", 32, 8000, small}, mcp, cpuRow)
 	door(doors, "MCP write, 1 client", atMost(1.6), loneWrites, mcp, p50Row)
 	door(doors, "MCP read, 1 client", atMost(1.25), loneReads, mcp, p50Row)
@@ -47,6 +47,10 @@ func memoryRow(ours, _ sample) row {
 	return row{measure: "peak memory", ours: megabytes(ours.memory), target: atMost(50)}
 }
 
+func dataRow(ours, _ sample) row {
+	return row{measure: "of that, not the program's pages", ours: megabytes(ours.memory - ours.pages)}
+}
+
 // floorsRound shows what a load costs without actionplane's own code: through a bare relay, one that syncs
 // as often as actionplane must, and one that calls its libraries too. A read's bare relay would be the write's again.
 func floorsRound(s scenario, syncs int, measure measure) func(*rig) ([]row, error) {
@@ -66,6 +70,9 @@ func floorsRound(s scenario, syncs int, measure measure) func(*rig) ([]row, erro
 		}
 		for _, floor := range samples[1:] {
 			rows = append(rows, measure(floor, samples[0]).named(floor.name+clients))
+		}
+		if s.clients > 1 {
+			rows = append(rows, dataRow(samples[len(samples)-1], samples[0]).named(rows[len(rows)-1].work))
 		}
 		return rows, nil
 	}

@@ -120,6 +120,9 @@ func (g *gateway) cpu() (used time.Duration) {
 // peak is the most memory that it has had, in MB; NaN but on Linux.
 func (g *gateway) peak() float64 { return memory(g.cmd.Process.Pid, "VmHWM") }
 
+// pages is the part of its memory that is its program's file.
+func (g *gateway) pages() float64 { return memory(g.cmd.Process.Pid, "RssFile") }
+
 func (g *gateway) header() http.Header { return bearer(g.token) }
 
 func bearer(token string) http.Header {

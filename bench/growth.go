@@ -15,24 +15,34 @@ func init() {
 	add(
 		benchmark{growth, "Write among 1,000 tools", atMost(1.3), beside(writes, catalogue("1,000 tools", 1000, 0, onAll), catalogue("10 tools", 10, 0, onAll), cpuRow)},
 		benchmark{growth, "Write under 1,000 rules, one for each tool", atMost(1.3), beside(writes, catalogue("1,000 rules", 1000, 1000, onOne), catalogue("10 rules", 1000, 10, onOne), cpuRow)},
-		// Every matching rule counts, so each of these conditions has to be evaluated.
-		benchmark{group: growth, name: "Write under 1,000 rules, all with a condition on its tool", target: atMost(1.3),
-			round: beside(scenario{"write", 32, 3200, small}, catalogue("1,000 rules", 10, 1000, onAll), catalogue("10 rules", 10, 10, onAll), cpuRow)},
+		benchmark{growth, "Write under 1,000 rules, all with a condition on its tool", atMost(1.3),
+			beside(writes, catalogue("1,000 rules", 10, 1000, onAll), catalogue("10 rules", 10, 10, onAll), cpuRow)},
+		// No index can tell whether a pattern fits.
+		benchmark{group: growth, name: "Write under 1,000 rules, all with a regular expression on its tool",
+			round: beside(scenario{"write", 32, 3200, small}, catalogue("1,000 rules", 10, 1000, matchingAll), catalogue("10 rules", 10, 10, matchingAll), cpuRow)},
 		benchmark{growth, "Write in a task of 10,000 actions", atMost(1.3), longTaskRound(10_000, 500, "")},
 		benchmark{growth, "The same task under succeeded()", atMost(1.3), longTaskRound(10_000, 500, `succeeded("shop.verified", args.order_id)`)},
-		// Past 2,000 actions, every value counts as untrusted.
-		benchmark{group: growth, name: "A task of 1,000 actions under untrusted()", target: atMost(1.3), round: longTaskRound(1000, 100, "untrusted(args.order_id)")},
+		// Past 2,000 actions every value counts as untrusted, so this is about the longest search.
+		benchmark{growth, "A task of 1,700 actions under untrusted()", atMost(1.3), longTaskRound(1700, 250, "untrusted(args.order_id)")},
 		benchmark{growth, "Write with a million actions on record", atMost(1.3), largeStoreRound},
 		benchmark{group: growth, name: "Write while the search and event indexes follow the log", round: beside(writes, followed, plain, cpuRow)},
 	)
 }
 
-// onOne and onAll give the tools that the nth rule matches.
-func onOne(n int) string { return fmt.Sprint("shop.tool_", n) }
-func onAll(int) string   { return "shop.*" }
+// These give the tools that the nth rule matches, and its condition.
+func onOne(n int) (match, when string) { return fmt.Sprint("shop.tool_", n), comparing(n) }
+func onAll(n int) (match, when string) { return "shop.*", comparing(n) }
+
+func matchingAll(n int) (match, when string) {
+	return "shop.*", fmt.Sprintf(`args.order_id.matches("^held-%d(-|$)")`, n)
+}
+
+func comparing(n int) string {
+	return fmt.Sprintf(`args.amount > %d || args.order_id == "held-%d"`, 100+n, n)
+}
 
 // catalogue is a plane with so many tools, all of which are called. Beside the rule that allows them it has so many that never hold.
-func catalogue(name string, tools, rules int, match func(n int) string) side {
+func catalogue(name string, tools, rules int, rule func(n int) (match, when string)) side {
 	start := func(r *rig) (*gateway, error) {
 		echo, err := r.peer("echo", fmt.Sprint(tools))
 		if err != nil {
@@ -42,7 +52,8 @@ func catalogue(name string, tools, rules int, match func(n int) string) side {
 		fmt.Fprintf(&config, "version: 1\nproviders: {shop: {mcp: {url: %q}}}\npolicy:\n rules:\n", echo.base)
 		fmt.Fprintln(&config, ` - {id: small, match: "shop.*", when: args.amount > 0 && args.amount <= 50, decision: allow, waive: [irreversible]}`)
 		for n := range rules {
-			fmt.Fprintf(&config, ` - {id: rule-%d, match: %q, when: 'args.amount > %d || args.order_id == "held-%[1]d"', decision: ask}`+"\n", n, match(n), 100+n)
+			match, when := rule(n)
+			fmt.Fprintf(&config, " - {id: rule-%d, match: %q, when: %q, decision: ask}\n", n, match, when)
 		}
 		return r.serve(config.String())
 	}

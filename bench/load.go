@@ -37,7 +37,8 @@ type sample struct {
 	name string
 	// cpu is all that its processes used from the first timed call to their exit, for each call.
 	cpu, p50 time.Duration
-	memory   float64
+	// memory is its peak in MB, and pages the part of that which is its program.
+	memory, pages float64
 }
 
 // turns is how often the load changes sides in a round, so that whatever else
@@ -72,7 +73,7 @@ func (r *rig) measure(s scenario, sides ...side) (samples []sample, err error) {
 	}
 	transport.CloseIdleConnections()
 	for i, one := range sides {
-		memory, timed, end := one.gateway.peak(), one.latencies[s.clients:], (*gateway).stop
+		memory, pages, timed, end := one.gateway.peak(), one.gateway.pages(), one.latencies[s.clients:], (*gateway).stop
 		if one.end != nil {
 			end = one.end
 		}
@@ -80,7 +81,7 @@ func (r *rig) measure(s scenario, sides ...side) (samples []sample, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", one.name, err)
 		}
-		samples = append(samples, sample{one.name, (used - before[i]) / time.Duration(len(timed)), median(timed), memory})
+		samples = append(samples, sample{one.name, (used - before[i]) / time.Duration(len(timed)), median(timed), memory, pages})
 	}
 	return samples, nil
 }

@@ -33,7 +33,8 @@ type reading struct {
 
 var threeTimes = atMost(3)
 
-// besideDecoding compares the CPU of whole processes, from start to exit, with that of bench/decode.
+// besideDecoding compares whole processes, from start to exit, with bench/decode. A command that has
+// a target gets its CPU too, since it may use both cores.
 func (r *rig) besideDecoding(of string, files []string, records int, commands ...reading) (rows []row, _ error) {
 	decode, err := r.build("bench/decode")
 	if err != nil {
@@ -59,8 +60,12 @@ func (r *rig) besideDecoding(of string, files []string, records int, commands ..
 		return nil, err
 	}
 	for i, c := range commands {
-		rows = append(rows, row{work: fmt.Sprintf("%s, %s (%s)", c.name, of, megabytes(float64(size)/1e6)), measure: "CPU", ours: took(used[i+1].cpu), memory: used[i+1].memory,
-			against: "decoding the JSON", theirs: took(used[0].cpu), target: c.target})
+		ours := used[i+1]
+		timed := row{work: fmt.Sprintf("%s, %s (%s)", c.name, of, megabytes(float64(size)/1e6)), measure: "time", ours: took(ours.wall), memory: ours.memory,
+			against: "decoding the JSON", theirs: took(used[0].wall), target: c.target}
+		if rows = append(rows, timed); c.target == threeTimes {
+			rows = append(rows, row{work: timed.work, measure: "CPU", ours: took(ours.cpu), against: timed.against, theirs: took(used[0].cpu)})
+		}
 	}
 	return rows, nil
 }

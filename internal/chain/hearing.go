@@ -80,15 +80,31 @@ type Hearing struct {
 	Readlink func(path string) (string, error)
 	// Facts, which Decide sets, gives what the rules saw.
 	Facts func() *policy.Facts
+
+	// first is the room for the first Decide, so that a caller with many calls can use one Hearing for all.
+	first sitting
+}
+
+// sitting is what one Decide works on.
+type sitting struct {
+	action action.Action
+	call   call
+	heard  heard
 }
 
 // Decide returns the action with its decision and its resource, and what it would be charged.
 func (h *Hearing) Decide(gaps *policy.Gaps) (*action.Action, []store.Charge) {
-	a := *h.Action
+	s := &h.first
+	if h.Facts != nil {
+		s = new(sitting)
+	}
+	a, call := &s.action, &s.call
+	*a = *h.Action
 	a.Traits, a.Resource, a.Decision = h.Capability.Traits, action.Resource{}, action.Decision{}
 	a.Preview, a.Approval, a.Environment = nil, nil, nil
-	call := &call{action: &a, tasks: h.Tasks, catalog: h.Catalog, capability: h.Capability, arguments: h.Arguments, now: a.CreatedAt, records: h.Records}
-	call.history, call.heard = history{call: call}, &heard{gaps, h.Readlink}
+	call.action, call.tasks, call.catalog, call.capability, call.arguments = a, h.Tasks, h.Catalog, h.Capability, h.Arguments
+	s.heard = heard{gaps, h.Readlink}
+	call.now, call.records, call.history, call.heard = a.CreatedAt, h.Records, history{call: call}, &s.heard
 	h.Facts = call.facts
 	if !slices.ContainsFunc(gaps.Unknown, isOfActor) && !h.Capability.Rules.Reach(a.Actor).Visible {
 		call.denyHidden()
@@ -101,7 +117,7 @@ func (h *Hearing) Decide(gaps *policy.Gaps) (*action.Action, []store.Charge) {
 	for call.decide(); call.refusal == nil && len(call.charges) > 0; {
 		overrun := h.Afford(call.charges, gaps)
 		if overrun == nil {
-			return &a, call.charges
+			return a, call.charges
 		}
 		call.overran(overrun)
 	}
@@ -109,10 +125,10 @@ func (h *Hearing) Decide(gaps *policy.Gaps) (*action.Action, []store.Charge) {
 	if id := h.Capability.Declared.Resource.ID; a.Resource.ID == "" && id.Text != "" && gaps.Resource == nil {
 		var known bool
 		if a.Resource.ID, known = h.Capability.Rules.ResourceID(call.facts()); !known {
-			gaps.Resource = MissingResource(&a)
+			gaps.Resource = MissingResource(a)
 		}
 	}
-	return &a, nil
+	return a, nil
 }
 
 func isOfActor(name string) bool { return strings.HasPrefix(name, "actor.") }

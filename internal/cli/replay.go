@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -166,8 +167,10 @@ func (a *app) replayHistory(ctx context.Context, candidate *replay.Candidate, op
 		return report, err
 	}
 	ofRuns := func(in io.Reader, paths ...string) error {
+		var compiling sync.WaitGroup
+		compiling.Go(candidate.Prepare)
 		set, err := logs.Load(in, paths...)
-		if err == nil {
+		if compiling.Wait(); err == nil {
 			report, err = candidate.Runs(set, options)
 		}
 		return err

@@ -79,6 +79,13 @@ func (c *Candidate) Catalog() *registry.Catalog {
 	return c.catalog
 }
 
+// Prepare builds the catalog ahead of need if it knows each provider's tools, so that no run is likely to add one.
+func (c *Candidate) Prepare() {
+	if !slices.ContainsFunc(c.sources, func(s registry.Source) bool { return s.Own }) {
+		c.Catalog()
+	}
+}
+
 func (c *Candidate) add(provider string, definition jsontext.Value) {
 	object, _ := rawjson.Split(definition) // the catalog leaves out what is no definition
 	if id := registry.ToolID(provider + "." + object.Text("name")); !c.known[id] {

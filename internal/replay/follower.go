@@ -164,7 +164,8 @@ func (f *follower) decideAction(p *progress, with *records) *Call {
 	}
 	a := f.fetched(p.Action, p.Input)
 	c := &Call{ActionID: a.ID, At: a.CreatedAt, Actor: a.Actor.Name, Capability: a.Capability, Arguments: a.Input.Data, Was: a.Decision, Action: a}
-	h := &chain.Hearing{Capability: f.find(a.Capability), Action: a, Tasks: f.tasks.lineage(a), Records: with, Read: f.reader(a.ID)}
+	h := &f.hearing
+	*h = chain.Hearing{Capability: f.find(a.Capability), Action: a, Tasks: f.tasks.lineage(a), Records: with, Read: f.reader(a.ID)}
 	if h.Capability == nil {
 		c.Missing = []string{"the tool " + a.Capability}
 		return c

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"actionplane/internal/action"
+	"actionplane/internal/chain"
 	"actionplane/internal/config"
 )
 
@@ -49,6 +50,8 @@ type replay struct {
 	Options
 	ledger ledger
 	report Report
+	// hearing serves each call in turn, since it is large.
+	hearing chain.Hearing
 	// fitting has, by capability and text, the arguments that have been found to fit. Trials
 	// repeat them. It is nil for a plane's log, which is not held in memory.
 	fitting map[[2]string]map[string]any

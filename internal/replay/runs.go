@@ -135,8 +135,8 @@ func (r *importer) take(s step) {
 			}
 			return r.read(t, a, id, arguments)
 		}
-		h := &chain.Hearing{Capability: capability, Action: a, Tasks: task.Lineage{&t.task}, Records: &records{Past: &t.memory}, Read: read}
-		resource := r.decide(c, h, unknown)
+		r.hearing = chain.Hearing{Capability: capability, Action: a, Tasks: task.Lineage{&t.task}, Records: &records{Past: &t.memory}, Read: read}
+		resource := r.decide(c, &r.hearing, unknown)
 		if c.Was.Grant != "" && c.Would.Outcome == action.Ask { // a trace has no grants
 			c.Would, c.Missing = action.Decision{}, []string{"the grants in force"}
 		} else if a.Repeats != "" && c.Would.Outcome == action.Allow {
@@ -150,7 +150,7 @@ func (r *importer) take(s step) {
 		}
 	}
 	if t.left--; t.left == 0 {
-		t.memory, t.readings = memory{}, readings{}
+		t.memory, t.readings, t.reference = memory{}, readings{}, nil
 	}
 }
 
