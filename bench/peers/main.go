@@ -14,7 +14,7 @@ import (
 	"os"
 	"strconv"
 
-	"actionplane/bench/peer"
+	"actionplane/bench/common"
 )
 
 func main() {
@@ -39,5 +39,5 @@ func play(args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	return peer.Serve(handler)
+	return common.Serve(handler)
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"actionplane/bench/peer"
+	"actionplane/bench/common"
 )
 
 // shop serves with sessions, and answers in JSON.
@@ -19,7 +19,7 @@ func shop(handle mcp.ToolHandler, numbered int) http.Handler {
 	}
 	server := mcp.NewServer(&mcp.Implementation{Name: "bench", Version: "1"}, nil)
 	for _, name := range names {
-		server.AddTool(&mcp.Tool{Name: name, InputSchema: json.RawMessage(fmt.Sprintf(peer.Schema, name))}, handle)
+		server.AddTool(&mcp.Tool{Name: name, InputSchema: json.RawMessage(fmt.Sprintf(common.Schema, name))}, handle)
 	}
 	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{JSONResponse: true, MaxRequestBodyBytes: 32 << 20})
 }
@@ -30,7 +30,7 @@ func echo(_ context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult,
 
 func baseline(ctx context.Context, url string) (http.Handler, error) {
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "baseline", Version: "1"}, nil).
-		Connect(ctx, &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{Transport: peer.Transport}}, nil)
+		Connect(ctx, &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{Transport: common.Transport}}, nil)
 	return shop(func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		return session.CallTool(ctx, &mcp.CallToolParams{Name: request.Params.Name, Arguments: request.Params.Arguments})
 	}, 0), err

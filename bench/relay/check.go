@@ -10,12 +10,12 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"actionplane/bench/peer"
+	"actionplane/bench/common"
 )
 
 // newCheck calls each of actionplane's libraries once: to decode a request, for its schema, and for a rule.
 func newCheck() (func(request []byte) error, error) {
-	document, err := jsonschema.UnmarshalJSON(strings.NewReader(fmt.Sprintf(peer.Schema, "write")))
+	document, err := jsonschema.UnmarshalJSON(strings.NewReader(fmt.Sprintf(common.Schema, "write")))
 	compiler := jsonschema.NewCompiler()
 	env, envErr := cel.NewEnv(cel.Variable("args", cel.DynType))
 	if err = errors.Join(err, envErr, compiler.AddResource("write", document)); err != nil {

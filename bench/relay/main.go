@@ -15,14 +15,14 @@ import (
 	"net/http"
 	"os"
 
-	"actionplane/bench/peer"
+	"actionplane/bench/common"
 )
 
 func main() {
 	args := append(os.Args[1:], "", "", "")
 	r, err := newRelay(args[0], args[1], args[2])
 	if err == nil {
-		err = peer.Serve(r)
+		err = common.Serve(r)
 	}
 	if err != nil {
 		log.Fatal(err)
@@ -73,7 +73,7 @@ func (r *relay) pass(w http.ResponseWriter, in *http.Request) error {
 		return err
 	}
 	out.Header = in.Header
-	response, err := peer.Transport.RoundTrip(out)
+	response, err := common.Transport.RoundTrip(out)
 	if err != nil {
 		return err
 	}

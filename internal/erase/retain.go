@@ -14,7 +14,6 @@ import (
 	"actionplane/internal/audit"
 	"actionplane/internal/chain"
 	"actionplane/internal/config"
-	"actionplane/internal/identity"
 	"actionplane/internal/store"
 )
 
@@ -94,11 +93,7 @@ func (e *Eraser) pass(ctx context.Context, rules config.Retention) (err error) {
 // Doubts has the names that the config may have misspelt. An erasure cannot be taken back, so
 // retention leaves alone the tenants that they may stand for.
 func (e *Eraser) Doubts(rules config.Retention) []config.Doubt {
-	known := []string{action.DefaultTenant}
-	for _, token := range e.Tokens.List(identity.Operator()) {
-		known = append(known, token.Actor.Tenant)
-	}
-	return rules.Doubts(known)
+	return rules.Doubts(e.Tokens.Tenants(true))
 }
 
 func (e *Eraser) expire(ctx context.Context, mark string, keep time.Duration, covers func(tenant string) bool) error {

@@ -227,6 +227,17 @@ func (d *Directory) List(by action.Actor) []Token {
 	return d.standing(d.matching(func(token *Token) bool { return token.ID != local && by.Sees(token.Actor.Tenant) }))
 }
 
+// Tenants are the default one and those of the tokens, with repeats. A token that was revoked counts if past is set.
+func (d *Directory) Tenants(past bool) []string {
+	tenants := []string{action.DefaultTenant}
+	for _, token := range d.List(Operator()) {
+		if past || token.RevokedAt.IsZero() {
+			tenants = append(tenants, token.Actor.Tenant)
+		}
+	}
+	return tenants
+}
+
 func (d *Directory) get(id string) *Token {
 	d.mu.RLock()
 	defer d.mu.RUnlock()

@@ -130,10 +130,8 @@ func (s *scrape) plane(counts meter.Counts, storeAnswers bool) {
 	s.histogram("store_commit_duration_seconds", "The time of each commit, which many writes share.")(&stats.Commits)
 	s.counter("store_commit_failures_total", "Commits that failed.")(float64(stats.Failures))
 	s.gauge("store_queue", "Writes that wait for the next commit.")(float64(stats.Queued))
-	if !stats.SealedAt.IsZero() {
-		s.gauge("seal_lag_seconds", "The time since the audit log was last sealed to its end.")(time.Since(stats.SealedAt).Seconds())
-		s.gauge("unsealed_records", "Records that no checkpoint covers yet.")(float64(max(s.chain.Store.End()-stats.Sealed, 0)))
-	}
+	s.gauge("seal_lag_seconds", "The time since the audit log was last sealed to its end.")(time.Since(stats.SealedAt).Seconds())
+	s.gauge("unsealed_records", "Records that no checkpoint covers yet.")(float64(max(s.chain.Store.End()-stats.Sealed, 0)))
 
 	up, held := s.gauge("provider_up", "Whether a provider answers.", "provider"), s.gauge("tools_held", "Tools whose definitions have changed.", "provider")
 	for _, p := range catalog.Status() {

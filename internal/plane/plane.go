@@ -127,7 +127,7 @@ func OpenFor(ctx context.Context, dir datadir.Dir, file datadir.Config, log *slo
 		return nil, err
 	}
 	p.Logins = oauth.New(dir, parts.Store, parts.Vault, parts.Log)
-	p.loginKeeper, p.inForce, p.tenants = p.Logins, &p.values, p.knownTenants
+	p.loginKeeper, p.inForce, p.tenants = p.Logins, &p.values, func() []string { return p.Tokens.Tenants(false) }
 	parts.Registry = registry.New(registry.Options{Pins: pins, SavePins: parts.Store.SavePins, LoadPins: parts.Store.Pins, DataDir: string(dir), Vault: parts.Vault, Log: parts.Log})
 	if p.Chain, err = chain.New(parts); err != nil {
 		return nil, err

@@ -6,24 +6,12 @@ import (
 	"log/slog"
 
 	"actionplane/internal/action"
-	"actionplane/internal/identity"
 	"actionplane/internal/provider"
 	"actionplane/internal/provider/http"
 	"actionplane/internal/provider/tenanted"
 	"actionplane/internal/registry"
 	"actionplane/internal/secret"
 )
-
-// knownTenants are those that have a token.
-func (p *Plane) knownTenants() []string {
-	tenants := []string{action.DefaultTenant}
-	for _, token := range p.Tokens.List(identity.Operator()) {
-		if token.RevokedAt.IsZero() {
-			tenants = append(tenants, token.Actor.Tenant)
-		}
-	}
-	return tenants
-}
 
 // isAPI reports whether a provider's tools are known without asking it.
 func (s setup) isAPI(name string) bool {

@@ -1,5 +1,5 @@
-// Package peer has what the programs behind and beside actionplane share.
-package peer
+// Package common has what the programs behind and beside actionplane share.
+package common
 
 import (
 	"context"
