@@ -80,3 +80,19 @@ func BenchmarkReach(b *testing.B) {
 		}
 	}
 }
+
+func BenchmarkReachOfANewActor(b *testing.B) {
+	in := large(b, 0)
+	for i := range 1000 {
+		in.Policy.Rules = append(in.Policy.Rules, newRule(fmt.Sprint("tenant-", i), "*", fmt.Sprintf(`actor.tenant == "t%d"`, i), allow))
+	}
+	p, actor := compile(b, in), action.Actor{Tenant: "t500"}
+	for i := 0; b.Loop(); i++ {
+		actor.User = fmt.Sprint(i)
+		for _, tool := range in.Tools {
+			if !p.For(tool.ID).Reach(actor).Visible {
+				b.Fatal("hidden")
+			}
+		}
+	}
+}

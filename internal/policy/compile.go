@@ -87,6 +87,7 @@ func Compile(in Input) (*Policy, config.Problems) {
 	}
 	c.addBudgets()
 	c.addHiding()
+	c.addSieves()
 	for _, t := range c.policy.byID {
 		t.reach = t.reachIn(&scope{rules: t, stage: toolKnown})
 	}
@@ -116,7 +117,6 @@ func (c *compiler) addTools() {
 			t.finder.Home, t.finder.Roots = tool.View.Home, []string{tool.View.Workdir}
 		}
 		t.takesCommand = sync.OnceValue(func() bool { return declaresCommand(t.tool) })
-		t.sieve = sync.OnceValue(func() *expr.Sieve { return expr.NewSieve(t.conditions) })
 		if tool.Hidden {
 			t.rules = append(t.rules, bound{rule: hidden, fixed: always})
 		}
@@ -191,6 +191,18 @@ func (c *compiler) addRule(written config.Rule) {
 	}
 	if !pending {
 		c.lintCommands(r, concerned)
+	}
+}
+
+// addSieves gives one to each run of tools that have the same conditions, as those of a provider often do.
+// It is built when it is first needed.
+func (c *compiler) addSieves() {
+	var last *Rules
+	for _, t := range c.policy.byID {
+		if last == nil || !slices.Equal(last.conditions, t.conditions) {
+			last, t.sieve = t, sync.OnceValue(func() *expr.Sieve { return expr.NewSieve(t.conditions) })
+		}
+		t.conditions, t.sieve = last.conditions, last.sieve
 	}
 }
 

@@ -14,6 +14,8 @@ type expression struct {
 	name    string // of that place
 	program *expr.Program
 	fault   error
+	// forAnyTool is set for a condition that reads nothing of a tool. It is its value before any call.
+	forAnyTool *condition
 }
 
 // source is what a program is compiled from. Equal sources share one.
@@ -42,6 +44,9 @@ func (c *compiler) compile(at site, e config.Expr, tools []*Rules, pending bool)
 	}
 	if x.program, x.fault = c.ruling(e.Text, at.result, defined); x.fault == nil {
 		x.fault = at.moment.check(x.program)
+	}
+	if x.fault == nil && at.result == expr.Condition && !slices.ContainsFunc(variables[:], func(v variable) bool { return v.stage == toolKnown && x.reads(v.name) }) {
+		x.forAnyTool = new(x.test(&scope{stage: toolKnown}))
 	}
 	for _, check := range []func(*expression, []*Rules, bool) ([]string, error){c.fit, c.checkPreview, c.checkLookups, c.checkNames} {
 		if x.fault != nil {
@@ -102,12 +107,21 @@ func (x *expression) reads(variable string) bool {
 	return x != nil && x.fault == nil && x.program.Reads(variable)
 }
 
+// test evaluates a sound condition.
+func (x *expression) test(s *scope) (c condition) {
+	if s.stage == toolKnown && x.forAnyTool != nil {
+		return *x.forAnyTool
+	}
+	c.holds, c.err = x.program.Bool(s)
+	return c
+}
+
 // settle evaluates a condition on what a tool alone fixes.
 func (x *expression) settle(t *Rules) truth {
-	switch holds, err := x.program.Bool(&scope{rules: t, stage: toolKnown}); {
-	case err != nil:
+	switch c := x.test(&scope{rules: t, stage: toolKnown}); {
+	case c.err != nil:
 		return unsettled
-	case holds:
+	case c.holds:
 		return always
 	}
 	return never

@@ -37,7 +37,11 @@ func (r *Rules) Reachable() bool { return r.reach.Visible }
 func (r *Rules) reachIn(s *scope) Reach {
 	var mayAllow, surelyAllow []*rule
 	var mayAsk, mayDoubt bool
+	c := call{rules: r, scope: s}
 	for _, b := range r.rules {
+		if s.stage > toolKnown && c.rulesOut(b) {
+			continue
+		}
 		if b.fault != nil {
 			return Reach{}
 		}
@@ -74,7 +78,8 @@ func (r *Rules) reachIn(s *scope) Reach {
 // holds evaluates the condition of a rule that has no fault.
 func (b bound) holds(s *scope) (bool, error) {
 	if b.fixed == unsettled {
-		return b.when.program.Bool(s)
+		c := b.when.test(s)
+		return c.holds, c.err
 	}
 	return b.fixed == always, nil
 }
