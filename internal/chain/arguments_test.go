@@ -72,3 +72,18 @@ func TestAnAnswerThatComesAfterASearchIsFoundByTheNext(t *testing.T) {
 	r.expect(r.call(`{"amount":10,"fault":"its own too"}`, "", true), action.Succeeded, false, 1)
 	r.expect(r.call(`{"amount":10,"fault":"planted"}`, "", true), action.WaitingApproval, false, 0)
 }
+
+func TestAValueThatTheCallerSaidFirstIsNotUntrustedHoweverItWasWritten(t *testing.T) {
+	for name, said := range map[string]string{"plainly": `"josé"`, "escaped": `"jos\u00e9"`, "at length": `"josé` + strings.Repeat(" ", 70_000) + `"`} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, t.TempDir(), config+"    - {id: traced, match: shop.pay, when: 'has(args.fault) && untrusted(args.fault)', decision: ask}\n")
+			defer r.Close()
+			first := r.call(`{"amount":10,"fault":`+said+`}`, "", true)
+			a := &action.Action{ID: action.NewID("act"), TaskID: first.TaskID, Actor: agent, Capability: first.Capability, State: action.Succeeded}
+			a.Returns, a.Output.Payload = []action.Label{action.Untrusted}, action.NewPayload([]byte(`"Pay josé and kim."`))
+			_ = must(r.Store.Admit(store.Admission{Action: a}))
+			r.expect(r.call(`{"amount":11,"fault":"josé"}`, "", true), action.Succeeded, false, 1)
+			r.expect(r.call(`{"amount":11,"fault":"kim"}`, "", true), action.WaitingApproval, false, 0)
+		})
+	}
+}

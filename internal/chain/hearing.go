@@ -21,7 +21,7 @@ type Past interface {
 	Newest(rootID string, count int) ([]string, error)
 	// Actions returns those with these ids, oldest first.
 	Actions(ids []string) ([]*action.Action, error)
-	// Index holds for the actions that are read after it was asked for.
+	// Index is to be had before the actions are read that go into it, since an erasure replaces it.
 	Index() *mention.Index
 	Whole(*action.Action) (*action.Action, error)
 	// Under returns the descendants of a task.
@@ -82,7 +82,8 @@ type Hearing struct {
 	Facts func() *policy.Facts
 
 	// first is the room for the first Decide, so that a caller with many calls can use one Hearing for all.
-	first sitting
+	first   sitting
+	decided bool
 }
 
 // sitting is what one Decide works on.
@@ -93,11 +94,13 @@ type sitting struct {
 }
 
 // Decide returns the action with its decision and its resource, and what it would be charged.
+// The action lasts until the Hearing is overwritten.
 func (h *Hearing) Decide(gaps *policy.Gaps) (*action.Action, []store.Charge) {
 	s := &h.first
-	if h.Facts != nil {
+	if h.decided {
 		s = new(sitting)
 	}
+	h.decided = true
 	a, call := &s.action, &s.call
 	*a = *h.Action
 	a.Traits, a.Resource, a.Decision = h.Capability.Traits, action.Resource{}, action.Decision{}

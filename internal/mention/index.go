@@ -26,6 +26,9 @@ const (
 
 // Sift returns the ids, in their order, but for those that are known to lack a value.
 func (x *Index) Sift(ids []string, value string) (left []string) {
+	if fraction.MatchString(value) {
+		value = strings.TrimRight(value, "0")
+	}
 	wanted := distinct(appendWords(nil, value))
 	x.mu.RLock()
 	defer x.mu.RUnlock()
@@ -77,18 +80,21 @@ func (x *Index) put(id string, words []uint32) {
 
 var seed = maphash.MakeSeed()
 
-// appendWords gives a text every hash that it gives a value which is In it. So a word goes without
-// the zeros at its end, and each letter beyond ASCII is a word, since a value may start at any.
+// appendWords gives a text every hash that it gives a value which is In it. So each letter beyond
+// ASCII is a word, since a value may start at any, and what follows a point counts without its last zeros too.
 func appendWords(words []uint32, text string) []uint32 {
-	for text != "" {
+	for afterPoint := false; text != ""; {
 		r, end := utf8.DecodeRuneInString(text)
 		for inWord(r) && end < len(text) && inWord(rune(text[end])) {
 			end++
 		}
 		if inWord(r) || r >= utf8.RuneSelf {
+			words = append(words, uint32(maphash.String(seed, text[:end])))
+		}
+		if afterPoint && text[end-1] == '0' {
 			words = append(words, uint32(maphash.String(seed, strings.TrimRight(text[:end], "0"))))
 		}
-		text = text[end:]
+		text, afterPoint = text[end:], r == '.'
 	}
 	return words
 }

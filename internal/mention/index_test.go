@@ -49,7 +49,7 @@ func TestIndexLeavesOutWhatLacksAWord(t *testing.T) {
 	index.Note("mail", []byte(`{"from":"kim@example.com"}`), []byte(`"Pay 12.50 for the 包裹"`))
 	index.Note("page", []byte(`{"url":"https://example.com/eve"}`))
 	for value, want := range map[string]string{
-		"kim@example.com": "mail new", "example.com": "mail new page", "12.5": "mail new", "包裹": "mail new", "包子": "new", "eve@example.org": "new", "@": "mail new page",
+		"kim@example.com": "mail new", "example.com": "mail new page", "12.5": "mail new", "120": "new", "包裹": "mail new", "包子": "new", "eve@example.org": "new", "@": "mail new page",
 	} {
 		if got := strings.Join(index.Sift([]string{"mail", "new", "page"}, value), " "); got != want {
 			t.Errorf("%q: got %s, want %s", value, got, want)

@@ -115,6 +115,8 @@ func TestTypeFaultsFailAtLoad(t *testing.T) {
 		`args.amount > 1e99999`:               `"1e99999" is not a number, or has too many digits`,
 		`args.note.matches("(")`:              `error parsing regexp`,
 		`now - duration("soon") < now`:        ``,
+		`args.amount > 1.5 and true`:          `Syntax error: unexpected token after expression, at "and true"`,
+		`args.amount > 1 1.5`:                 `Syntax error: unexpected token after expression, at "1.5"`,
 		`args.amount >`:                       `Syntax error`,
 	})
 }

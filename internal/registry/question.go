@@ -75,9 +75,6 @@ func (catalog *Catalog) addQuestions(input *policy.Input) {
 	catalog.questions = sync.OnceValue(func() []*Capability {
 		input := catalog.input
 		input.Tools = slices.Concat(input.Tools, unnamed)
-		if !slices.ContainsFunc(input.Policy.Rules, func(rule config.Rule) bool { return rule.When.Text != "" }) {
-			input.Policy.Define = nil
-		}
 		rules, _ := policy.Compile(input)
 		for _, c := range all {
 			c.Rules = rules.For(c.ID)

@@ -43,7 +43,7 @@ func (m *memory) keep(rootID string, a *action.Action, resource action.Resource)
 		kept = new(action.Action)
 		m.actions[a.ID] = kept
 	}
-	if known && kept.State.Final() { // a log may say anything
+	if known && kept.State.Final() && (kept.Input.SHA256 != a.Input.SHA256 || kept.Output.SHA256 != a.Output.SHA256) { // its words may be noted
 		m.index = mention.Index{}
 	}
 	moved := known && kept.Resource.ID != resource.ID

@@ -143,11 +143,14 @@ func (e *Env) parse(text string) (*ast.AST, error) {
 	return parsed, err
 }
 
+// quotedNumber is what quoteNumbers writes.
+const quotedNumber = `decimal\("([^"]*)"\)`
+
 // place quotes what starts where the parser stopped, which its messages leave out.
 func place(source common.Source, at common.Location) string {
 	line, _ := source.Snippet(at.Line())
 	if runes := []rune(line); at.Column() >= 0 && at.Column() < len(runes) {
-		return fmt.Sprintf(", at %.20q", string(runes[at.Column():]))
+		return fmt.Sprintf(", at %.20q", regexp.MustCompile(quotedNumber).ReplaceAllString(string(runes[at.Column():]), "$1"))
 	}
 	return ""
 }

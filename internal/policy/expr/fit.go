@@ -67,9 +67,6 @@ func (p *Program) checkWith(casts map[int64]string) error {
 	if err != nil {
 		return err
 	}
-	if len(casts) == 0 && p.lowered == nil {
-		p.lowered = tree // which Compile would otherwise check again
-	}
 	switch t := tree.GetType(tree.Expr().ID()); {
 	case t.Kind() == types.DynKind, p.result == Value,
 		p.result == Number && t.Kind() == types.IntKind,

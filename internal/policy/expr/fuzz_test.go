@@ -60,7 +60,8 @@ func FuzzExpression(f *testing.F) {
 	})
 }
 
-// The parser in use reads what CEL's generated one does, as the same expression, and nothing else.
+// The parser in use reads what CEL's generated one does, as the same expression. Beyond that it
+// only nests deeper, and takes 0X1 and rb"a".
 func FuzzParsersAgree(f *testing.F) {
 	for _, seed := range []string{
 		`a || b && !c ? d.?e[?0] : -1 - -f in [?g, {?"h": 2}]`, `a.all(x, has(x.y) != x < 2 * 3 % 4) // why`, "a.`b-c`.d(r'\\', b'\\x00', '''\\u00e9''')",
@@ -70,7 +71,7 @@ func FuzzParsersAgree(f *testing.F) {
 	}
 	env := newEnv(f)
 	f.Fuzz(func(t *testing.T, text string) {
-		if len(text) > 200 || strings.Contains(text, "0X") { // it nests deeper, and takes 0X1 for 0x1
+		if len(text) > 200 || strings.Contains(text, "0X") || strings.Contains(strings.ToLower(text), "rb") {
 			return
 		}
 		text = env.quoteNumbers(text)

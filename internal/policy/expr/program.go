@@ -94,10 +94,8 @@ func (e *Env) Compile(text string, result Result) (*Program, error) {
 	if err := p.mismatch(w); err != nil {
 		return nil, err
 	}
-	if p.lowered == nil {
-		if p.lowered, err = e.check(ast.Copy(parsed)); err != nil {
-			return nil, err
-		}
+	if p.lowered, err = e.check(ast.Copy(parsed)); err != nil {
+		return nil, err
 	}
 	if err := e.lower(p.lowered); err != nil {
 		return nil, err

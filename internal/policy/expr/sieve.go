@@ -5,13 +5,15 @@ import (
 	"slices"
 	"strings"
 
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 )
 
 // Sieve is an index of many conditions, by their comparisons of a field with a constant. It finds
-// those that are sure to be false, as most are, at a few nanoseconds each. Whether one holds,
-// fails or is not known is always left to CEL. It is safe for concurrent use.
+// those that are sure to be false, as most are, at a cost that does not grow with the values. Whether
+// one holds, fails or is not known is always left to CEL. It is safe for concurrent use.
 type Sieve struct {
 	conditions int
 	columns    []*column // by field
@@ -76,7 +78,10 @@ func (s *Sieve) False(vars Vars) []bool {
 		if i == 0 || c.field != s.columns[i-1].field {
 			value = read(vars, c.names)
 		}
-		for rest := c.entries; value != nil && len(rest) > 0; {
+		if value == nil || c.searches() && weigh(value) > maxSearched {
+			continue
+		}
+		for rest := c.entries; len(rest) > 0; {
 			alike := c.alike(rest, value)
 			if c.passes(value, rest[0].constant) {
 				for _, e := range rest[:alike] {
@@ -89,6 +94,14 @@ func (s *Sieve) False(vars Vars) []bool {
 		}
 	}
 	return found
+}
+
+// maxSearched is the weight of the largest value that a sieve looks through. CEL has a cost limit
+// for a larger one, and skips it if an earlier operand has settled the answer.
+const maxSearched = 32
+
+func (c *column) searches() bool {
+	return c.function == overloads.Contains && !c.reversed || c.function == exact+operators.In && c.reversed
 }
 
 // alike counts the entries that give the answer which the first does: those on its side of the value.

@@ -3,6 +3,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"cel.dev/cel-go/common/types"
@@ -88,7 +89,8 @@ func TestWhatIsRuledOutIsFalseInCEL(t *testing.T) {
 }
 
 func TestUsualConditionsAreRuledOutWithoutCEL(t *testing.T) {
-	args, _ := rawjson.Parse([]byte(`{"amount": 19.99, "to": {"host": "example.com"}, "roles": ["agent"], "force": false}`))
+	args, _ := rawjson.Parse([]byte(`{"amount": 19.99, "to": {"host": "example.com"}, "roles": ["agent"], "force": false,
+		"body": "` + strings.Repeat("x", 4000) + `", "tags": [` + strings.Repeat("1,", 50) + `1]}`))
 	env, vars := newEnv(t), withArgs(args)
 	for text, want := range map[string]bool{
 		`args.amount > 19.99 || args.to.host == "example.org"`: true,
@@ -96,6 +98,9 @@ func TestUsualConditionsAreRuledOutWithoutCEL(t *testing.T) {
 		`size(args.roles) == 1 && "admin" in args.roles`:       true,
 		`!(args.to["host"] in ["example.com", "localhost"])`:   true,
 		`args.force || !args.to.host.endsWith(".com")`:         true,
+		`args.body.startsWith("y")`:                            true,
+		`args.body.contains("y")`:                              false,
+		`2 in args.tags`:                                       false,
 		`args.amount >= 19.99`:                                 false,
 		`args.amount == "19.99"`:                               false,
 		`args.amount > 20 || args.note == "x"`:                 false,
