@@ -17,6 +17,9 @@ import (
 // originWindow is how many of the newest actions are searched for a value.
 const originWindow = 2000
 
+// maxDisplaced keeps a search of more than the index holds from indexing it all again.
+const maxDisplaced = 32
+
 // Untrusted implements policy.History. Where the value's first appearance may lie
 // before the window, it counts as untrusted.
 func (h *history) Untrusted(value string) (bool, error) {
@@ -65,7 +68,7 @@ func (h *history) source(value string) (*action.Action, error) {
 	if err != nil {
 		return nil, err
 	}
-	index := h.call.records.Index()
+	index, displaced := h.call.records.Index(), 0
 	ids = index.Sift(ids[max(len(ids)-originWindow, 0):], value)
 	ids = slices.DeleteFunc(ids, func(id string) bool { return id == h.call.action.ID })
 	// Where the index has them all, the first is nearly always the one.
@@ -81,8 +84,9 @@ func (h *history) source(value string) (*action.Action, error) {
 			}
 			untrusted := slices.Contains(a.Returns, action.Untrusted)
 			lost := untrusted && a.Answered() && a.Output.Data == nil               // and so may have held any value
-			if a.State.Final() && (a.Answered() || a.StartedAt.IsZero()) && !lost { // or else an answer may yet come
-				index.Note(a.ID, a.Input.Data, a.Output.Data)
+			fixed := a.State.Final() && (a.Answered() || a.StartedAt.IsZero()) // or else an answer may yet come
+			if fixed && !lost && displaced < maxDisplaced && index.Note(a.ID, a.Input.Data, a.Output.Data) {
+				displaced++
 			}
 			switch {
 			case mention.InJSON(a.Input.Data, value):

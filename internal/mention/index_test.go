@@ -49,7 +49,7 @@ func TestIndexLeavesOutWhatLacksAWord(t *testing.T) {
 	index.Note("mail", []byte(`{"from":"kim@example.com"}`), []byte(`"Pay 12.50 for the 包裹"`))
 	index.Note("page", []byte(`{"url":"https://example.com/eve"}`))
 	for value, want := range map[string]string{
-		"kim@example.com": "mail new", "example.com": "mail new page", "12.5": "mail new", "120": "new", "包裹": "mail new", "包子": "new", "eve@example.org": "new", "@": "mail new page",
+		"kim@example.com": "mail new", "example.com": "mail new page", "12.5": "mail new", "120": "new", "包裹": "mail new", "包子": "new", "eve@example.com": "new", "@": "mail new page",
 	} {
 		if got := strings.Join(index.Sift([]string{"mail", "new", "page"}, value), " "); got != want {
 			t.Errorf("%q: got %s, want %s", value, got, want)
@@ -62,7 +62,9 @@ func TestIndexIsBounded(t *testing.T) {
 	var ids []string
 	for i := range 40 {
 		ids = append(ids, fmt.Sprint("act_", i))
-		index.put(ids[i], make([]uint32, 1<<18))
+		if displaced := index.put(ids[i], make([]uint32, 1<<18)); displaced != (i >= 15) {
+			t.Errorf("action %d displaced another: %t", i, displaced)
+		}
 	}
 	forgotten := index.Sift(ids, "absent")
 	if len(ids)-len(forgotten) != 15 || slices.Contains(forgotten, ids[39]) || index.bytes > maxBytes {
