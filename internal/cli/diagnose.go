@@ -29,7 +29,7 @@ func (a *app) diagnoseCommand() *cobra.Command {
 	var out string
 	var names replay.Names
 	c := command("diagnose FILE...", "Cluster the failures, name each cluster's cause, and propose a patch", 1, -1, func(_ context.Context, paths []string) error {
-		allowHeap(offlineHeap)
+		allowHeap(offlineSpare)
 		options, err := toolOptions()
 		if err != nil {
 			return err

@@ -32,7 +32,7 @@ func (a *app) replayCommand() *cobra.Command {
 	var limit int
 	times := filters{}
 	c := command("replay [FILE...]", "Decide recorded calls again under a candidate policy, and list what would change", 0, -1, func(ctx context.Context, paths []string) error {
-		allowHeap(offlineHeap)
+		allowHeap(offlineSpare)
 		if err := errors.Join(times.parse("since", &options.Since), times.parse("until", &options.Until), times.parse("now", &options.Now)); err != nil {
 			return err
 		}

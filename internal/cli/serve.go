@@ -58,7 +58,7 @@ func (a *app) serveCommand() *cobra.Command {
 		case p == nil:
 			return fmt.Errorf("a server for %s is running already: process %d, at %s", at.dir, server.PID, server.URL)
 		}
-		allowHeap(serverHeap)
+		allowHeap(serverSpare)
 		p.Measure(metrics.Handler)
 		if err = p.Advertise(cmp.Or(advertise, os.Getenv("ACTIONPLANE_ADVERTISE"))); err == nil {
 			err = a.start(ctx, p, at.dir, file, by, listen)

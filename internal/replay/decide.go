@@ -33,7 +33,7 @@ func (r *replay) decide(c *Call, h *chain.Hearing, unknown []string) action.Reso
 	h.Afford = func(charges []store.Charge, gaps *policy.Gaps) *store.Overrun {
 		return r.ledger.afford(charges, a.CreatedAt, gaps)
 	}
-	if err := r.readArguments(c, h, &unknown); err != nil {
+	if err := readArguments(c, h, &unknown); err != nil {
 		c.Failed, c.Would = true, action.Decision{Outcome: action.Deny, Rule: RuleSchema, PolicyVersion: h.Catalog.Policy.Version(),
 			Reason: "The arguments do not fit the tool's schema: " + action.Shorten(err.Error(), 500)}
 		return action.Resource{}
@@ -79,10 +79,9 @@ func hear(h *chain.Hearing, unknown []string, suppose policy.Supposition) verdic
 	return verdict{a, charges, *gaps}
 }
 
-// readArguments checks those that no plane has found to fit this version of the tool.
-func (r *replay) readArguments(c *Call, h *chain.Hearing, unknown *[]string) (err error) {
-	if known := r.fitting[[2]string{h.Capability.ID, string(h.Action.Input.Data)}]; known != nil {
-		h.Arguments = known
+// readArguments checks those that no plane has found to fit this version of the tool, unless the hearing has them.
+func readArguments(c *Call, h *chain.Hearing, unknown *[]string) (err error) {
+	if h.Arguments != nil {
 		return nil
 	}
 	if h.Action.Input.Data != nil {
@@ -99,9 +98,7 @@ func (r *replay) readArguments(c *Call, h *chain.Hearing, unknown *[]string) (er
 	}
 	unchecked := c.Was.Outcome == action.Deny || h.Action.CapabilityVersion != h.Capability.Version
 	if c.Was.Rule == "" || unchecked && h.Capability.Rules.Reach(h.Action.Actor).Visible {
-		if err = h.Capability.Schema.Validate(h.Arguments); err == nil && r.fitting != nil && h.Arguments["actionplane/excerpt"] == nil {
-			r.fitting[[2]string{h.Capability.ID, string(h.Action.Input.Data)}] = h.Arguments
-		}
+		err = h.Capability.Schema.Validate(h.Arguments)
 	}
 	return err
 }

@@ -52,9 +52,6 @@ type replay struct {
 	report Report
 	// hearing serves each call in turn, since it is large.
 	hearing chain.Hearing
-	// fitting has, by capability and text, the arguments that have been found to fit. Trials
-	// repeat them. It is nil for a plane's log, which is not held in memory.
-	fitting map[[2]string]map[string]any
 }
 
 func (r *replay) emit(c *Call) {

@@ -24,7 +24,7 @@ func (c *Candidate) Runs(set eval.Set, options Options) (*Report, error) {
 		return nil, err
 	}
 	r := &importer{replay: replay{Candidate: c, Options: options}, uses: map[string]eval.Use{}, unknown: slices.Concat(unknownOfTask, unknownOf(options.Actor))}
-	r.report.Damaged, r.fitting = set.Damaged, map[[2]string]map[string]any{}
+	r.report.Damaged = set.Damaged
 	calls := 0
 	for _, run := range set.Runs {
 		for range run.Calls() {
@@ -39,16 +39,55 @@ func (c *Candidate) Runs(set eval.Set, options Options) (*Report, error) {
 			if s.At.After(at) || t.left == 0 {
 				at = cmp.Or(s.At, at)
 			}
-			steps = append(steps, step{s, t, number, at})
+			steps = append(steps, step{Step: s, trial: t, number: number, order: at})
 			t.left++
 		}
 	}
 	r.given = r.index(options.Reads)
 	slices.SortStableFunc(steps, func(a, b step) int { return a.order.Compare(b.order) }) // budgets are shared
-	for _, s := range steps {
-		r.take(s)
+	for batch := range c.checked(steps) {
+		for _, s := range batch {
+			r.take(s)
+		}
 	}
 	return r.finish()
+}
+
+// checked hands the steps on in batches, each once its arguments have been checked. That needs no
+// earlier call, so another core can do it. The catalog must have been built.
+func (c *Candidate) checked(steps []step) <-chan []step {
+	batches := make(chan []step, 8)
+	go func() {
+		defer close(batches)
+		fitting := map[[2]string]map[string]any{} // by tool and text, since trials repeat calls
+		for batch := range slices.Chunk(steps, 64) {
+			for i, s := range batch {
+				capability := find(c.catalog, c.ids[s.Tool])
+				if s.Action != nil || capability == nil {
+					continue
+				}
+				key := [2]string{s.Tool, string(s.Arguments)}
+				if fitting[key] == nil {
+					fitting[key] = fit(capability, s.Arguments)
+				}
+				batch[i].fitting = fitting[key]
+			}
+			batches <- batch
+		}
+	}()
+	return batches
+}
+
+// fit gives nil for arguments that do not. They are then read again, for the reason.
+func fit(capability *registry.Capability, arguments jsontext.Value) map[string]any {
+	tree, err := rawjson.ParseObject(arguments)
+	if err == nil {
+		tree, err = capability.Complete(tree)
+	}
+	if err != nil || capability.Schema.Validate(tree) != nil {
+		return nil
+	}
+	return tree
 }
 
 // Study learns of the tools that some runs and reads name. Its error is that of Runs.
@@ -105,6 +144,8 @@ type step struct {
 	number int
 	// order is the step's time, or that of a later one before it.
 	order time.Time
+	// fitting is its arguments, if they are known to fit its tool.
+	fitting map[string]any
 }
 
 // take decides a call, and then lets it happen as it did.
@@ -135,7 +176,7 @@ func (r *importer) take(s step) {
 			}
 			return r.read(t, a, id, arguments)
 		}
-		r.hearing = chain.Hearing{Capability: capability, Action: a, Tasks: task.Lineage{&t.task}, Records: &records{Past: &t.memory}, Read: read}
+		r.hearing = chain.Hearing{Capability: capability, Action: a, Arguments: s.fitting, Tasks: task.Lineage{&t.task}, Records: &records{Past: &t.memory}, Read: read}
 		resource := r.decide(c, &r.hearing, unknown)
 		if c.Was.Grant != "" && c.Would.Outcome == action.Ask { // a trace has no grants
 			c.Would, c.Missing = action.Decision{}, []string{"the grants in force"}

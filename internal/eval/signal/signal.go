@@ -6,7 +6,10 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"maps"
+	"runtime"
 	"slices"
+	"sync"
 
 	"actionplane/internal/action"
 	"actionplane/internal/eval"
@@ -116,7 +119,7 @@ func (r *Run) last() int { return max(len(r.Steps)-1, 0) }
 type Options struct {
 	// Tools are those of every run that lists none.
 	Tools []eval.Tool
-	// Use, if set, overrules logs and guesses wherever it does not return "".
+	// Use, if set, overrules logs and guesses wherever it does not return "". It is called from several goroutines.
 	Use func(tool string) eval.Use
 }
 
@@ -168,20 +171,36 @@ func sameTools(a, b []eval.Tool) bool {
 
 // Examine looks at each run.
 func Examine(runs []*eval.Run, options Options) Examined {
-	e := &examiner{
-		Options: options, guessed: map[string]eval.Use{}, shown: shownUses(runs), schemas: map[string]*schema.Schema{},
-		parsed: map[[2]string]*parsed{}, instructions: map[string][]string{}, offered: options.Tools, offer: offerOf(options.Tools),
+	all, shown := make([]*Run, len(runs)), shownUses(runs)
+	// Each core takes a stretch of the runs, with caches of its own.
+	examiners := make([]*examiner, min(runtime.GOMAXPROCS(0), 1+len(runs)/leastStretch))
+	var working sync.WaitGroup
+	for n := range examiners {
+		e := &examiner{
+			Options: options, guessed: map[string]eval.Use{}, shown: shown, schemas: map[string]*schema.Schema{},
+			parsed: map[[2]string]*parsed{}, instructions: map[string][]string{}, offered: options.Tools, offer: offerOf(options.Tools),
+		}
+		examiners[n] = e
+		working.Go(func() {
+			for i := n * len(runs) / len(examiners); i < (n+1)*len(runs)/len(examiners); i++ {
+				all[i] = e.examine(runs[i])
+			}
+		})
 	}
-	all := make([]*Run, len(runs))
-	for i, run := range runs {
-		all[i] = e.examine(run)
+	working.Wait()
+	guessed := map[string]eval.Use{}
+	for _, e := range examiners {
+		maps.Copy(guessed, e.guessed)
 	}
 	overspend(all)
 	for _, r := range all {
 		slices.SortStableFunc(r.Findings, func(a, b Finding) int { return a.Step - b.Step })
 	}
-	return Examined{all, e.guessed}
+	return Examined{all, guessed}
 }
+
+// leastStretch is how many runs are worth filling the caches once more.
+const leastStretch = 100
 
 func (e *examiner) examine(run *eval.Run) *Run {
 	r := &Run{Run: run, Judged: map[Signal]bool{}}

@@ -52,6 +52,23 @@ func TestSignals(t *testing.T) {
 	}
 }
 
+func TestManyRunsAreEachExaminedAsAlone(t *testing.T) {
+	var runs []*eval.Run
+	for i := range 3*leastStretch + 1 {
+		looks := slices.Repeat([]string{fmt.Sprintf(`get_thing_%d {"id":"W100%d"} > {}`, i/leastStretch, i%3)}, 1+i%4)
+		runs = append(runs, evaltest.Script(append([]string{"user: Look at W1001."}, looks...)...))
+	}
+	examined := Examine(runs, Options{})
+	for i, r := range examined.Runs {
+		if want := findings(Examine(runs[i:i+1], Options{}).Runs[0]); r.Run != runs[i] || findings(r) != want {
+			t.Fatalf("run %d: got %q, want %q", i, findings(r), want)
+		}
+	}
+	if len(examined.Guessed) != 4 {
+		t.Errorf("guessed %v", examined.Guessed)
+	}
+}
+
 func TestDefinitionsAndRecordsAreBelieved(t *testing.T) {
 	r := evaltest.Script(`get_order {"id":1} > {}`, `get_rich {} > !`, `get_paid {} > ! refused`, `get_paid {"again":true} > ok`, "want")
 	r.Steps[2].Action = &action.Action{Error: &action.Error{Code: action.CodeDenied}}
