@@ -18,7 +18,7 @@ func init() {
 		benchmark{growth, "Write under 1,000 rules, all with a condition on its tool", atMost(1.3),
 			beside(writes, catalogue("1,000 rules", 10, 1000, onAll), catalogue("10 rules", 10, 10, onAll), cpuRow)},
 		// No index can tell whether a pattern fits.
-		benchmark{group: growth, name: "Write under 1,000 rules, all with a regular expression on its tool",
+		benchmark{group: growth, name: "Write under 1,000 rules, all with a regular expression on its tool", target: atMost(1.3),
 			round: beside(scenario{"write", 32, 3200, small}, catalogue("1,000 rules", 10, 1000, matchingAll), catalogue("10 rules", 10, 10, matchingAll), cpuRow)},
 		benchmark{growth, "Write in a task of 10,000 actions", atMost(1.3), longTaskRound(10_000, 500, "")},
 		benchmark{growth, "The same task under succeeded()", atMost(1.3), longTaskRound(10_000, 500, `succeeded("shop.verified", args.order_id)`)},

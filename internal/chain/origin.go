@@ -83,7 +83,7 @@ func (h *history) source(value string) (*action.Action, error) {
 				return nil, err
 			}
 			untrusted := slices.Contains(a.Returns, action.Untrusted)
-			lost := untrusted && a.Answered() && a.Output.Data == nil               // and so may have held any value
+			lost := untrusted && a.Answered() && a.Output.Data == nil          // and so may have held any value
 			fixed := a.State.Final() && (a.Answered() || a.StartedAt.IsZero()) // or else an answer may yet come
 			if fixed && !lost && displaced < maxDisplaced && index.Note(a.ID, a.Input.Data, a.Output.Data) {
 				displaced++
