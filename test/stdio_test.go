@@ -169,7 +169,7 @@ func TestWrappedCommandIsApprovedFromAFolderWithItsOwnConfig(t *testing.T) {
 		ids = p.JSON("approvals").Column("approvals", "id")
 		return len(ids) == 1
 	})
-	p.Write("actionplane.yaml", "version: 1\n")
+	p.Write("actionplane.yaml", "{version: 1}\n") // written so, the harness gives it no shared store to act on
 	h.Contains(t, p.Exits(0, "approve", ids[0]), "looking in your own", "Approved")
 	erased().Is(succeeded)
 
