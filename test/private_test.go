@@ -107,7 +107,9 @@ func TestDataFilesArePrivateWhateverTheUmask(t *testing.T) {
 		y.open()
 		logIn(t, y.Plane, "ann")
 		y.sh("echo kept >kept.txt; head -c 100000 /dev/zero | tr '\\0' x")
-		y.Run("approve", y.bot.Call("ws.changes_commit", `{}`).Is(waiting).ApprovalID)
+		commit := y.bot.Call("ws.changes_commit", `{}`).Is(waiting)
+		y.Run("approve", commit.ApprovalID)
+		y.Await(commit.ID, succeeded)
 		y.sh("echo left >left.txt")
 		seen := ""
 		isPrivate := func(root string) {
