@@ -98,9 +98,9 @@ func readArguments(c *Call, h *chain.Hearing, unknown *[]string) (err error) {
 	}
 	unchecked := c.Was.Outcome == action.Deny || h.Action.CapabilityVersion != h.Capability.Version
 	if c.Was.Rule == "" || unchecked && h.Capability.Rules.Reach(h.Action.Actor).Visible {
-		err = h.Capability.Schema.Validate(h.Arguments)
+		return h.Capability.Schema.Validate(h.Arguments)
 	}
-	return err
+	return nil
 }
 
 // restsOnFiles reports whether an outcome may be owed to the files being other than they were.

@@ -31,11 +31,14 @@ func (s *Store) Newest(ctx context.Context, rootID string, count int) ([]string,
 	if err != nil {
 		return nil, err
 	}
-	var more []string
 	known, ok := s.windows.Get(window{rootID, count})
+	if ok && last <= known.nth {
+		return known.ids, nil
+	}
+	var more []string
 	if !ok || last-known.nth > int64(count) {
 		more, err = all(ctx, s.readers, scanString, "SELECT action_id FROM history WHERE root_id = ? ORDER BY action_id DESC LIMIT ?", rootID, count)
-	} else if last > known.nth {
+	} else {
 		more, err = all(ctx, s.readers, scanString, "SELECT action_id FROM history INDEXED BY history_nth WHERE root_id = ? AND nth > ?", rootID, known.nth)
 	}
 	if err != nil {
@@ -45,7 +48,7 @@ func (s *Store) Newest(ctx context.Context, rootID string, count int) ([]string,
 	slices.Sort(ids)
 	ids = slices.Compact(ids)
 	ids = ids[max(len(ids)-count, 0):]
-	s.windows.Add(window{rootID, count}, windowIDs{ids, max(last, known.nth)})
+	s.windows.Add(window{rootID, count}, windowIDs{ids, last})
 	return ids, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"cel.dev/cel-go/checker"
 	"cel.dev/cel-go/common"
 
 	"actionplane/internal/config"
@@ -67,7 +66,7 @@ func (d *Definitions) write(name string, within []string) (string, error) {
 		return "", fmt.Errorf("%s is defined by itself: %s uses %s", name, strings.Join(within[at:], " uses "), name)
 	}
 	if parsed, faults := d.env.parser.Parse(common.NewTextSource(name)); len(faults.GetErrors()) == 0 {
-		if _, fault := checker.Check(parsed, common.NewTextSource(""), d.env.checker); len(fault.GetErrors()) == 0 {
+		if _, unknown := d.env.check(parsed); unknown == nil {
 			return "", fmt.Errorf("%s has a meaning already, and cannot be defined", name)
 		}
 	}

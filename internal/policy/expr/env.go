@@ -70,7 +70,7 @@ func NewEnv(variables map[string]*Shape) (*Env, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The parser that cel.Env has takes ten times as long, and keeps megabytes of tables.
+	// The parser that cel.Env has takes about ten times as long.
 	parse, err := parser.NewParser(parser.EnablePrattParser(true), parser.Macros(env.Macros()...), parser.EnableOptionalSyntax(true), parser.EnableIdentEscapeSyntax(true))
 	if err != nil {
 		return nil, err

@@ -32,7 +32,7 @@ const (
 	itself   = exact + "itself"
 )
 
-// comparisons are the very functions that CEL calls, by their names in a lowered tree.
+// comparisons are by their names in a lowered tree. But for those two, they are the very functions that CEL calls.
 func comparisons() map[string]func(a, b ref.Val) ref.Val {
 	all := map[string]func(a, b ref.Val) ref.Val{
 		overloads.StartsWith: types.StringStartsWith, overloads.EndsWith: types.StringEndsWith, overloads.Contains: types.StringContains,

@@ -12,7 +12,7 @@ import (
 )
 
 // Sieve is an index of many conditions, by their comparisons of a field with a constant. It finds
-// those that are sure to be false, as most are, at a cost that does not grow with the values. Whether
+// those that are sure to be false, as most are, and reads each field once for them all. Whether
 // one holds, fails or is not known is always left to CEL. It is safe for concurrent use.
 type Sieve struct {
 	conditions int
